@@ -1,0 +1,47 @@
+//! The MPI program that mpimatrix launches: one timing loop and the operations it repeats.
+
+mod benchmarks;
+mod buffer;
+mod evidence;
+mod options;
+mod record;
+mod timing;
+mod world;
+
+use options::Options;
+use record::record;
+use std::process::ExitCode;
+use world::World;
+
+fn main() -> ExitCode {
+    let options = match Options::parse(std::env::args().skip(1)) {
+        Ok(options) => options,
+        Err(problem) => {
+            eprintln!("mpimatrix-kernel: {problem}\n{}", options::USAGE);
+            return ExitCode::from(2);
+        }
+    };
+    let world = World::init();
+    if options.spawned {
+        benchmarks::spawn::greet_parent();
+    } else {
+        run(&world, &options);
+    }
+    world.finalize();
+    ExitCode::SUCCESS
+}
+
+fn run(world: &World, options: &Options) {
+    evidence::report(world);
+    // Ranks that did not find each other would measure something else than was asked.
+    if world.size < 2 || options.ranks.is_some_and(|ranks| ranks != world.size) {
+        return;
+    }
+    evidence::report_ready(world);
+    for name in &options.benchmarks {
+        benchmarks::run(name, world, options);
+    }
+    if world.rank == 0 {
+        record("end", &[]);
+    }
+}

@@ -1,0 +1,90 @@
+//! The command line.
+
+use std::str::FromStr;
+
+pub const USAGE: &str = "usage: mpimatrix-kernel --benchmarks NAME,... --sizes BYTES,... \
+[--ranks N] [--seconds-per-size S] [--memory-per-rank BYTES] [--spawn-command WORD...]";
+
+pub struct Options {
+    pub benchmarks: Vec<String>,
+    pub sizes: Vec<usize>,
+    pub ranks: Option<usize>,
+    pub seconds_per_size: f64,
+    pub memory_per_rank: usize,
+    pub spawn_command: Vec<String>,
+    pub spawned: bool,
+}
+
+impl Options {
+    pub fn parse(mut words: impl Iterator<Item = String>) -> Result<Self, String> {
+        let mut options = Self {
+            benchmarks: Vec::new(),
+            sizes: Vec::new(),
+            ranks: None,
+            seconds_per_size: 0.01,
+            memory_per_rank: 512 << 20,
+            spawn_command: Vec::new(),
+            spawned: false,
+        };
+        while let Some(flag) = words.next() {
+            let mut value = || words.next().ok_or(format!("{flag} needs a value"));
+            match flag.as_str() {
+                "--benchmarks" => options.benchmarks = list(&value()?)?,
+                "--sizes" => options.sizes = list(&value()?)?,
+                "--ranks" => options.ranks = Some(one(&value()?)?),
+                "--seconds-per-size" => options.seconds_per_size = one(&value()?)?,
+                "--memory-per-rank" => options.memory_per_rank = one(&value()?)?,
+                "--spawn-command" => options.spawn_command = words.by_ref().collect(),
+                "--spawned" => options.spawned = true,
+                _ => return Err(format!("unknown option {flag}")),
+            }
+        }
+        options.check()?;
+        Ok(options)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let known = crate::benchmarks::NAMES;
+        if let Some(name) = self.benchmarks.iter().find(|n| !known.contains(&n.as_str())) {
+            return Err(format!("unknown benchmark {name}; use {}", known.join(", ")));
+        }
+        if self.sizes.iter().any(|&size| size > i32::MAX as usize) {
+            return Err("MPI cannot count a size of 2 GiB or more".into());
+        }
+        if !(self.seconds_per_size > 0.0 && self.seconds_per_size.is_finite()) {
+            return Err("--seconds-per-size must be above zero".into());
+        }
+        Ok(())
+    }
+}
+
+fn one<T: FromStr>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|_| format!("cannot read {text:?}"))
+}
+
+fn list<T: FromStr>(text: &str) -> Result<Vec<T>, String> {
+    text.split(',').map(one).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Options, String> {
+        Options::parse(line.split(' ').map(String::from))
+    }
+
+    #[test]
+    fn the_spawn_command_takes_all_remaining_words() {
+        let options = parse("--benchmarks spawn --spawn-command run --sizes x").unwrap();
+        assert_eq!(options.spawn_command, ["run", "--sizes", "x"]);
+        assert!(options.sizes.is_empty());
+    }
+
+    #[test]
+    fn bad_values_are_refused() {
+        for line in ["--benchmarks bandwidth", "--sizes 2147483648", "--sizes", "--seconds-per-size 0"] {
+            assert!(parse(line).is_err(), "{line}");
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The lines that the runner reads; docs/formats.md describes them.
+
+use std::fmt::Display;
+use std::io::Write;
+
+/// Writes one line with one call, so that ranks cannot interleave within it.
+pub fn record(kind: &str, fields: &[(&str, &dyn Display)]) {
+    let mut line = format!("@mpimatrix\t{kind}");
+    for (key, value) in fields {
+        line += &format!("\t{key}={}", value.to_string().replace(['\t', '\n', '\r'], " "));
+    }
+    line += "\t;\n";
+    let mut out = std::io::stdout().lock();
+    if out.write_all(line.as_bytes()).and_then(|()| out.flush()).is_err() {
+        std::process::exit(74);
+    }
+}

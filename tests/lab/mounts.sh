@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# The lab's view of the file system. Every mount here is private to its namespace.
+
+mount_private_run() {
+    mount -t tmpfs -o mode=755 lab /run
+    mount -t tmpfs -o mode=1777 lab /dev/shm
+    mkdir -p "$RUN"/{bin,rust,small-disk,head-only,staged}
+    mount -t tmpfs -o mode=1777,size=64m lab "$RUN/small-disk"
+    chmod 1777 "$RUN/head-only"
+    mknod -m 666 "$RUN/fuse" c 10 229
+    mount --bind "$RUN/fuse" /dev/fuse
+}
+
+# replace_file FILE: shows standard input in its place.
+replace_file() {
+    local copy=$RUN/${1##*/}
+    cat >"$copy"
+    mount --bind "$copy" "$1"
+}
+
+add_user() {
+    { cat /etc/passwd; echo "lab:x:$LAB_UID:$LAB_UID::$LAB/home:/bin/bash"; } | replace_file /etc/passwd
+    { cat /etc/group; echo "lab:x:$LAB_UID:"; } | replace_file /etc/group
+}
+
+provide_programs() {
+    touch "$RUN/bin/mpimatrix"
+    mount --bind "$1" "$RUN/bin/mpimatrix"
+    mount --bind "$2" "$RUN/rust"
+    install -m 755 "$3" "$RUN/bin/labctl"
+}
+
+# cover FOLDER: lets it be changed without the machine seeing it.
+cover() {
+    local scratch
+    scratch=$(mktemp -d -p "$RUN")
+    mkdir "$scratch/upper" "$scratch/work"
+    mount -t overlay lab -o "lowerdir=$1,upperdir=$scratch/upper,workdir=$scratch/work" "$1"
+}
+
+# A setuid Apptainer runs only from the prefix that it was compiled for.
+# $LAB/apptainer itself stays an installation without setuid.
+provide_apptainer() {
+    local prefix top starters
+    prefix=$("$LAB/apptainer/bin/apptainer" buildcfg | sed -n 's/^PREFIX=//p')
+    top=${prefix#/}
+    cover "/${top%%/*}"
+    mkdir -p "$prefix"
+    mount --bind "$LAB/apptainer" "$prefix"
+    starters=$prefix/libexec/apptainer/bin
+    mount -t tmpfs -o mode=755 lab "$starters"
+    cp -a "$LAB"/apptainer/libexec/apptainer/bin/. "$starters"
+    install -m 4755 "$starters/starter" "$starters/starter-suid"
+    # Apptainer looks on PATH for squashfuse.
+    printf '#!/bin/sh\nPATH=$PATH:%s/bin exec %s/bin/apptainer "$@"\n' "$prefix" "$prefix" >"$RUN/bin/apptainer"
+    printf '#!/bin/sh\nPATH=$PATH:%s/bin exec %s/bin/apptainer "$@"\n' "$LAB/apptainer" "$LAB/apptainer" \
+        >"$RUN/bin/apptainer-rootless"
+    chmod 755 "$RUN"/bin/apptainer*
+}
+
+provide_module_systems() {
+    local folder layers
+    for folder in /usr/share /usr/lib; do
+        layers=$folder
+        for system in lmod environment-modules; do
+            [[ -d $LAB/$system$folder ]] && layers=$LAB/$system$folder:$layers
+        done
+        mount -t overlay lab -o "lowerdir=$layers" "$folder"
+    done
+}
+
+as_lab_user() { setpriv --reuid "$LAB_UID" --regid "$LAB_UID" --clear-groups "$@"; }
+
+# expose FOLDER STAGED: puts STAGED at FOLDER, hiding any parent that the user may not enter.
+expose() {
+    local folder=$1 parent="" part parts
+    IFS=/ read -ra parts <<<"${folder#/}"
+    for part in "${parts[@]::${#parts[@]}-1}"; do
+        parent+=/$part
+        if [[ -d $parent ]] && ! as_lab_user test -x "$parent"; then
+            mount -t tmpfs -o mode=755 lab "$parent"
+        fi
+    done
+    mkdir -p "$folder"
+    mount --bind "$2" "$folder"
+}
+
+# The user writes to the current folder as its owner would, and can read the checkout.
+expose_folders() {
+    local directory=$1 checkout
+    checkout=$(cd "$2" && pwd -P)
+    mkdir "$RUN"/staged/{checkout,directory}
+    mount --bind "$checkout" "$RUN/staged/checkout"
+    if [[ $directory == / ]] || as_lab_user test -w "$directory"; then
+        mount --rbind "$directory" "$RUN/staged/directory"
+    else
+        bindfs --map="$(stat -c %u "$directory")/$LAB_UID:@$(stat -c %g "$directory")/@$LAB_UID" \
+            -o attr_timeout=0,entry_timeout=0 "$directory" "$RUN/staged/directory"
+    fi
+    as_lab_user test -r "$checkout/Cargo.toml" || expose "$checkout" "$RUN/staged/checkout"
+    as_lab_user test -w "$directory" || [[ $directory == / ]] || expose "$directory" "$RUN/staged/directory"
+}

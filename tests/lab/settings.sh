@@ -1,0 +1,9 @@
+# shellcheck shell=bash disable=SC2034
+# What the lab's scripts share.
+
+# Installed parts, kept between runs. The matrices that run in the lab name this folder.
+LAB=/var/cache/mpimatrix-lab
+# One run's files, on a tmpfs that only the lab's mount namespace has.
+RUN=/run/lab
+LAB_UID=61000
+NODES=(n1 n2)

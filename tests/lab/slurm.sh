@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# The lab's network and Slurm daemons.
+
+address_of() { echo "10.77.0.1${1#n}"; }
+
+configure_slurm() {
+    local node
+    mkdir -p "$RUN"/slurm/state /run/munge
+    cp "$1" "$RUN/slurm/slurm.conf"
+    echo CgroupPlugin=cgroup/v1 >"$RUN/slurm/cgroup.conf"
+    export SLURM_CONF=$RUN/slurm/slurm.conf
+    {
+        echo "127.0.0.1 localhost"
+        echo "10.77.0.1 head"
+        for node in "${NODES[@]}"; do echo "$(address_of "$node") $node"; done
+    } | replace_file /etc/hosts
+    hostname head
+    ip link set lo up
+    ip link add bridge type bridge
+    ip address add 10.77.0.1/24 dev bridge
+    ip link set bridge up
+    head -c 128 /dev/urandom >"$RUN/munge.key"
+    chmod 600 "$RUN/munge.key"
+    munged --force --key-file "$RUN/munge.key" --log-file "$RUN/munge.log" --seed-file "$RUN/munge.seed"
+}
+
+start_controller() { (cd / && setsid slurmctld); }
+
+stop_controller() {
+    local pid
+    pid=$(<"$RUN/slurm/slurmctld.pid")
+    kill "$pid"
+    while kill -0 "$pid" 2>/dev/null; do sleep 0.1; done
+}
+
+# A node is a set of namespaces, held open by a sleeping process.
+create_node() {
+    local node=$1 holder
+    mkdir -p "$RUN/slurm/$node/spool"
+    install -d -m 1777 "$RUN/slurm/$node/tmp"
+    (cd / && exec setsid unshare --net --uts --ipc --mount sleep infinity) &
+    holder=$!
+    disown
+    echo "$holder" >"$RUN/slurm/$node/holder"
+    until [[ $(<"/proc/$holder/comm") == sleep ]]; do sleep 0.02; done
+    ip link add "$node" type veth peer name eth0 netns "$holder"
+    ip link set "$node" master bridge up
+    # A fresh sysfs shows the node's own interfaces, but hides the cgroups that slurmd wants.
+    on_node "$node" bash -ec "
+        hostname $node
+        ip link set lo up
+        ip address add $(address_of "$node")/24 dev eth0
+        ip link set eth0 up
+        mount -t tmpfs -o mode=1777 lab /dev/shm
+        mount -t tmpfs -o mode=755 lab $RUN/head-only
+        mkdir -p $RUN/cgroup
+        mount --rbind /sys/fs/cgroup $RUN/cgroup
+        mount -t sysfs sysfs /sys
+        mount --rbind $RUN/cgroup /sys/fs/cgroup"
+}
+
+on_node() { nsenter --target "$(<"$RUN/slurm/$1/holder")" --net --uts --ipc --mount "${@:2}"; }
+
+start_node() { on_node "$1" setsid slurmd -c -N "$1"; }
+
+kill_node() {
+    local holder
+    holder=$(<"$RUN/slurm/$1/holder")
+    pgrep --ns "$holder" --nslist uts | grep -vx "$holder" | xargs -r kill -KILL 2>/dev/null || true
+}
+
+start_cluster() {
+    local node attempt
+    start_controller
+    for node in "${NODES[@]}"; do
+        create_node "$node"
+        start_node "$node"
+    done
+    for ((attempt = 0; attempt < 300; attempt++)); do
+        [[ $(sinfo -h -N -o %t 2>/dev/null | grep -cx idle) == "${#NODES[@]}" ]] && return
+        sleep 0.1
+    done
+    echo "the lab's nodes did not come up:" >&2
+    tail -n 20 "$RUN"/slurm/*.log >&2
+    return 1
+}

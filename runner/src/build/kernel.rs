@@ -1,0 +1,128 @@
+//! Builds the kernel from sources carried in this program, once for each MPI.
+
+use super::stack::{Stack, last_lines};
+use crate::error::{Error, IoContext, Result};
+use crate::script::words::{Command, quote};
+use crate::text::digest;
+use crate::{files, note};
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+
+macro_rules! sources {
+    ($($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("../../../kernels/", $path)))),*]
+    };
+}
+
+const SOURCES: &[(&str, &str)] = sources![
+    "Cargo.lock",
+    "Cargo.toml",
+    "src/benchmarks/collective.rs",
+    "src/benchmarks/mod.rs",
+    "src/benchmarks/point_to_point.rs",
+    "src/benchmarks/spawn.rs",
+    "src/buffer.rs",
+    "src/evidence.rs",
+    "src/main.rs",
+    "src/options.rs",
+    "src/record.rs",
+    "src/timing.rs",
+    "src/world.rs",
+];
+
+pub fn write_sources(folder: &Path) -> Result<()> {
+    SOURCES.iter().try_for_each(|(path, text)| files::write(&folder.join(path), text))
+}
+
+/// The kernel's crates, where they were supplied so that it builds with no network.
+pub fn vendored_crates() -> Option<PathBuf> {
+    let beside_program =
+        || Some(std::env::current_exe().ok()?.parent()?.parent()?.join("share/mpimatrix/vendor"));
+    std::env::var_os("MPIMATRIX_VENDOR").map(PathBuf::from).or_else(beside_program)?.canonicalize().ok()
+}
+
+pub(super) fn cached_or_built(name: &str, stack: &Stack) -> Result<PathBuf> {
+    let (Some(mpicc), Some(library)) = (&stack.mpicc, &stack.library) else {
+        return Err(Error::run(
+            format!("no MPI program can be compiled against a shared library: {}", stack.complaints),
+            "install the MPI's headers and set its `mpicc`, `modules` or `prefix`; or name a prebuilt `kernel`",
+        ));
+    };
+    let files = stack.headers.iter().chain([library]).map(|file| super::digest::fingerprint(file));
+    let identity = digest(format!("{SOURCES:?} {} {:?}", std::env::consts::ARCH, files.collect_vec()));
+    let cache = files::cache_folder().join("kernels");
+    let kernel = cache.join(&identity[..24]);
+    if !kernel.exists() {
+        note!("Building the kernel for {name} (once for each MPI)");
+        std::fs::create_dir_all(&cache).writing(&cache)?;
+        // Cargo does not notice a change of MPI, so every build starts from nothing.
+        let scratch = tempfile::tempdir_in(&cache).writing(&cache)?;
+        let built = compile(stack, mpicc, library, scratch.path())?;
+        std::fs::rename(built, &kernel).writing(&kernel)?;
+    }
+    Ok(kernel)
+}
+
+fn compile(stack: &Stack, mpicc: &str, library: &Path, scratch: &Path) -> Result<PathBuf> {
+    let at_home = || Some(std::env::home_dir()?.join(".cargo/bin/cargo")).filter(|cargo| cargo.exists());
+    let tools =
+        which::which("cargo").ok().or_else(at_home).and_then(|cargo| Some(cargo.parent()?.to_path_buf()));
+    write_sources(scratch)?;
+    let wrapper = scratch.join("mpicc");
+    files::write_program(&wrapper, mpicc_wrapper(stack, mpicc, library))?;
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    // The mpi crate would fall back on these, or on pkg-config, and quietly link another MPI.
+    let mut cargo = Command::new("env")
+        .options("-u", ["MPI_PKG_CONFIG", "CRAY_MPICH_DIR", "CARGO_BUILD_TARGET", "CARGO_ENCODED_RUSTFLAGS"])
+        .args([
+            format!("MPICC={}", text(&wrapper)),
+            "RUSTFLAGS=-Clink-arg=-Wl,--allow-shlib-undefined".into(),
+        ])
+        .args(["sh", "-c", r#"PATH=$PATH:$0; exec "$@""#, &tools.as_deref().map(text).unwrap_or_default()])
+        .args(["cargo", "build", "--release", "--locked", "--quiet"])
+        .args([
+            "--manifest-path",
+            &text(&scratch.join("Cargo.toml")),
+            "--target-dir",
+            &text(&scratch.join("target")),
+        ]);
+    if let Some(crates) = vendored_crates() {
+        let directory = format!("source.vendored.directory={}", serde_json::Value::from(text(&crates)));
+        cargo = cargo
+            .arg("--offline")
+            .options("--config", ["source.crates-io.replace-with=\"vendored\"", &directory]);
+    }
+    let outcome = stack.run(cargo);
+    if outcome.succeeded {
+        return Ok(scratch.join("target/release/mpimatrix-kernel"));
+    }
+    let remedy = match &outcome.errors {
+        errors if errors.contains("cargo: not found") => {
+            "install Rust, or use `suite: osu`, or name a prebuilt `kernel`"
+        }
+        errors if errors.contains("libclang") => {
+            "install libclang (libclang-dev or clang-devel), or set LIBCLANG_PATH"
+        }
+        errors if errors.contains("download") || errors.contains("failed to get") => {
+            "without a network, use the release tarball, or set MPIMATRIX_VENDOR to the output of `cargo vendor`"
+        }
+        _ => "check that its mpicc compiles a C program and that Rust is up to date, or use `suite: osu`",
+    };
+    Err(Error::run(format!("the kernel does not build: {}", last_lines(&outcome.errors)), remedy))
+}
+
+/// Answers `-show` with just the header and library that the real compiler used.
+fn mpicc_wrapper(stack: &Stack, mpicc: &str, library: &Path) -> String {
+    let folder = |file: &Path| file.parent().unwrap_or(file).to_string_lossy().into_owned();
+    let file_name = library.file_name().unwrap_or_default().to_string_lossy();
+    let name = file_name.trim_start_matches("lib").split('.').next().unwrap_or_default();
+    let includes = stack.headers.iter().map(|header| format!("-I{}", folder(header))).unique();
+    let shown =
+        Command::new("cc").args(includes).args([format!("-L{}", folder(library)), format!("-l{name}")]);
+    let shown = shown.to_string();
+    format!(
+        "#!/bin/sh\n[ \"$1\" != -show ] || exec printf '%s\\n' {}\nexec {} \"$@\"\n",
+        quote(&shown),
+        quote(mpicc)
+    )
+}

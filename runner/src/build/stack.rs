@@ -1,0 +1,112 @@
+//! Runs commands with an MPI's stack loaded, exactly as a job script loads it.
+
+use crate::error::{Error, IoContext, Result};
+use crate::files;
+use crate::matrix::{Installation, Mpi};
+use crate::process::{Outcome, capture};
+use crate::script::stack::{FUNCTIONS, activation, around, exports, guix, setup_and_modules};
+use crate::script::words::Command;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub struct Stack<'a> {
+    pub mpi: &'a Mpi,
+    pub mpiexec_kind: Option<String>,
+    pub mpicc: Option<String>,
+    pub headers: Vec<PathBuf>,
+    pub library: Option<PathBuf>,
+    /// What the compiler said, where it found no MPI.
+    pub complaints: String,
+    pub library_path: String,
+    folders: Vec<String>,
+    modules: String,
+}
+
+fn run_after(lines: &[Command], command: &Command) -> Outcome {
+    let script = format!("{FUNCTIONS}\nreset_modules\n{{\n:\n{}\n}} >&2\n{command}", lines.iter().join("\n"));
+    capture(std::process::Command::new("bash").args(["-c", &script]))
+}
+
+fn run_loaded(mpi: &Mpi, command: &Command) -> Outcome {
+    run_after(&[activation(mpi), exports("", &mpi.env)].concat(), command)
+}
+
+pub fn runtime_version(installation: &Installation) -> Option<String> {
+    let command = Command::new(installation.path.as_ref()?).arg("--version").code("2>&1");
+    let outcome = run_after(&setup_and_modules(&installation.setup, &installation.modules), &command);
+    outcome.output.lines().last().filter(|_| outcome.succeeded).map(String::from)
+}
+
+impl<'a> Stack<'a> {
+    pub fn probe(mpi: &'a Mpi) -> Result<Self> {
+        let scratch = tempfile::tempdir().writing(&std::env::temp_dir())?;
+        let script = scratch.path().join("probe.sh");
+        files::write(&script, include_str!("probe.sh"))?;
+        let mpiexec = crate::script::launcher::mpiexec_program(mpi);
+        // A prefix without a compiler must not borrow another MPI's from PATH.
+        let in_prefix = mpi.prefix.as_ref().map(|prefix| format!("{prefix}/bin/mpicc"));
+        let mpicc = mpi.mpicc.clone().or(in_prefix).unwrap_or("mpicc".into());
+        let probe = Command::new("bash").arg(script.to_string_lossy()).args([mpicc, mpiexec]);
+        let outcome = run_loaded(mpi, &around(mpi).then(probe.arg(scratch.path().to_string_lossy())));
+        let told = outcome.output.lines().filter_map(|line| line.split_once('\t')).into_group_map();
+        if !outcome.succeeded {
+            let message = format!("its stack does not load: {}", last_lines(&outcome.errors));
+            return Err(Error::run(message, "check its `modules`, `spack`, `guix`, `prefix` and `setup`"));
+        }
+        let all = |key: &str| told.get(key).into_iter().flatten().map(ToString::to_string);
+        Ok(Self {
+            mpi,
+            mpiexec_kind: all("mpiexec_kind").next(),
+            mpicc: all("mpicc").next(),
+            headers: all("header").unique().map(PathBuf::from).collect(),
+            library: all("library").next().map(PathBuf::from),
+            complaints: last_lines(&outcome.errors),
+            library_path: all("library_path").collect(),
+            folders: all("folder").collect(),
+            modules: all("modules").collect(),
+        })
+    }
+
+    pub fn run(&self, command: Command) -> Outcome {
+        run_loaded(self.mpi, &around(self.mpi).then(command))
+    }
+
+    /// Where the loader must look, since the kernel has no rpath.
+    pub fn library_folders(&self) -> Vec<String> {
+        let own =
+            self.library.iter().filter_map(|library| Some(library.parent()?.to_string_lossy().into_owned()));
+        let in_prefix = self.mpi.prefix.iter().cartesian_product(["lib", "lib64", "lib/release"]);
+        let all =
+            own.chain(self.folders.clone()).chain(in_prefix.map(|(prefix, lib)| format!("{prefix}/{lib}")));
+        let real = all.filter_map(|folder| std::fs::canonicalize(folder).ok());
+        real.map(|folder| folder.to_string_lossy().into_owned()).unique().collect()
+    }
+
+    pub fn recipe(&self) -> BTreeMap<String, String> {
+        let mut questions = Vec::new();
+        if let Some(spec) = &self.mpi.spack {
+            questions.push(("Spack", Command::new("spack").arg("--version")));
+            questions.push((
+                "Spack spec",
+                Command::new("spack").args(["find", "--long", "--deps", "--variants", spec]),
+            ));
+        }
+        if self.mpi.guix.is_some() {
+            questions.push(("Guix channels", guix(self.mpi).args(["describe", "--format=channels"])));
+        }
+        let answers =
+            questions.into_iter().map(|(name, command)| (name, run_loaded(self.mpi, &command).output));
+        let known =
+            [("modules", self.modules.replace(':', " ")), ("mpicc", self.mpicc.clone().unwrap_or_default())];
+        answers
+            .chain(known)
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(name, text)| (name.into(), text))
+            .collect()
+    }
+}
+
+pub fn last_lines(text: &str) -> String {
+    text.lines().filter(|line| !line.trim().is_empty()).collect_vec().into_iter().tail(12).join("\n")
+}

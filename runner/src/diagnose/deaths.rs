@@ -1,0 +1,78 @@
+//! Describes how a launch went wrong.
+
+use super::finding::{Code, Finding};
+use super::known::telling_lines;
+use crate::ingest::{Death, Launch, Position};
+use crate::matrix::{Benchmark, Bytes, Matrix};
+use nix::sys::signal::Signal;
+
+pub fn place((benchmark, size): Position) -> String {
+    size.map_or(benchmark.to_string(), |size| format!("{benchmark} at {}", Bytes(size)))
+}
+
+fn status(code: i32) -> String {
+    Signal::try_from(code.saturating_sub(128))
+        .map_or(format!("exit status {code}"), |signal| signal.to_string())
+}
+
+pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
+    let lines = || telling_lines(&[&launch.errors, &launch.output], 6);
+    let read_more =
+        format!("Read {}.err and .out, or run the cell verbosely with `mpimatrix debug`.", launch.log);
+    let at = launch
+        .position
+        .map_or("before the first benchmark".into(), |position| format!("in {}", place(position)));
+    let mut findings = Vec::new();
+    let died_spawning = launch.death.is_some() && matches!(launch.position, Some((Benchmark::Spawn, _)));
+    if died_spawning || launch.refusal.is_some() {
+        let how = if matches!(launch.death, Some(Death::Stall | Death::Timeout)) {
+            "never returned"
+        } else {
+            "failed"
+        };
+        findings.push(Finding::new(
+            Code::SpawnFailed,
+            format!("MPI_Comm_spawn {how}: this launcher and MPI cannot start a further process."),
+            launch.refusal.clone().unwrap_or_else(lines),
+            "Most MPIs spawn only under their own mpiexec; try `--scheduler local`. The other benchmarks are not affected.",
+        ));
+    } else if let Some(death) = launch.death {
+        let (code, message, advice) = match death {
+            Death::Stall => (
+                Code::Hang,
+                format!("The launch hung {at}: no progress for {}.", matrix.stall),
+                "If it was only slow, raise `stall`. ",
+            ),
+            Death::Timeout => (
+                Code::Hang,
+                format!("The launch was ended {at}, after {}.", matrix.timeout),
+                "If it was only slow, raise `timeout`. ",
+            ),
+            Death::Crash => (Code::Crash, format!("The launch died {at} ({}).", status(launch.status)), ""),
+            Death::OutOfMemory => (
+                Code::OutOfMemory,
+                format!("A rank ran out of memory {at}."),
+                "Lower `sizes` or `memory_per_rank`, or ask for more memory. ",
+            ),
+        };
+        findings.push(Finding::new(code, message, lines(), format!("{advice}{read_more}")));
+    } else if launch.status != 0 {
+        let message =
+            format!("Everything was measured, but the launch then ended with {}.", status(launch.status));
+        findings.push(Finding::new(
+            Code::UncleanExit,
+            message,
+            lines(),
+            format!("The data are kept. {read_more}"),
+        ));
+    }
+    if let Some(&first) = launch.corrupt.first() {
+        findings.push(Finding::new(
+            Code::DataCorruption,
+            format!("A payload arrived damaged in {}.", place(first)),
+            crate::text::some_of(&launch.corrupt.iter().copied().map(place).collect::<Vec<_>>(), 12),
+            "These sizes were not counted. Do not use this stack until the cause is known; try another transport, or the variant `no-cma`.",
+        ));
+    }
+    findings
+}

@@ -1,0 +1,131 @@
+//! Recognises failures by what they print.
+
+use super::finding::{Code, Family, Finding, Weight};
+use crate::error::Result;
+use crate::ingest::{is_record, tables::undecorated};
+use crate::matrix::{Axes, Document, Filter};
+use crate::text::shorten;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Deserialize;
+use std::path::Path;
+
+#[derive(Debug, Deserialize)]
+struct Entry {
+    code: String,
+    /// A line that holds any of these matches; `...` stands for any text.
+    #[serde(rename = "match")]
+    signs: Vec<String>,
+    #[serde(default, rename = "where")]
+    filter: Filter,
+    /// Also report it for a launch that completed.
+    #[serde(default)]
+    always: bool,
+    cause: String,
+    fix: String,
+    #[serde(default)]
+    fix_for: IndexMap<Family, String>,
+}
+
+pub struct KnownFailures(Vec<Entry>);
+
+impl KnownFailures {
+    /// A site's entries come first, so they can overrule the built-in ones.
+    pub fn load(site_files: &[impl AsRef<Path>]) -> Result<Self> {
+        let built_in = Document::parse("failures.yaml".as_ref(), include_str!("failures.yaml").into());
+        let documents = site_files.iter().map(|file| Document::read(file.as_ref())).chain([built_in]);
+        documents.map(|document| document?.to::<Vec<Entry>>()).flatten_ok().collect::<Result<_>>().map(Self)
+    }
+
+    pub fn recognise(
+        &self,
+        texts: &[&str],
+        axes: &Axes,
+        family: Option<Family>,
+        failed: bool,
+    ) -> Vec<Finding> {
+        let applies = |entry: &&Entry| (failed || entry.always) && entry.filter.matches(axes);
+        let entries = self.0.iter().enumerate().filter(|(_, entry)| applies(entry)).collect_vec();
+        let explain =
+            |line: &str| entries.iter().find(|(_, entry)| entry.signs.iter().any(|sign| holds(line, sign)));
+        let shown = lines(texts).filter_map(|line| Some((explain(line)?.0, line))).into_group_map();
+        let found =
+            shown.into_iter().sorted().map(|(index, lines)| self.0[index].finding(family, excerpt(lines, 3)));
+        found.unique_by(|finding| finding.code.clone()).collect()
+    }
+
+    /// The table's fix for a fault that was recognised by other means.
+    pub fn fix(&self, code: Code, family: Option<Family>) -> String {
+        let entry = self.0.iter().find(|entry| entry.code == code.word());
+        entry.map(|entry| entry.finding(family, String::new()).advice).unwrap_or_default()
+    }
+}
+
+impl Entry {
+    fn finding(&self, family: Option<Family>, evidence: String) -> Finding {
+        let own_fix = family.and_then(|family| self.fix_for.get(&family));
+        let advice = [&self.fix].into_iter().chain(own_fix).join(" ");
+        Finding {
+            code: self.code.clone(),
+            weight: Weight::Cause,
+            message: self.cause.clone(),
+            evidence,
+            advice,
+            log: None,
+        }
+    }
+}
+
+fn holds(line: &str, sign: &str) -> bool {
+    !sign.is_empty()
+        && sign.split("...").try_fold(line, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
+}
+
+fn lines<'a>(texts: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    texts
+        .iter()
+        .flat_map(|text| text.lines())
+        .filter(|line| !is_record(line) && line.contains(char::is_alphabetic))
+}
+
+/// The first lines that differ by more than their numbers, as ranks repeat each other.
+fn excerpt<'a>(lines: impl IntoIterator<Item = &'a str>, limit: usize) -> String {
+    let plain = lines.into_iter().map(|line| shorten(undecorated(line).trim(), 300));
+    plain.unique_by(|line| line.replace(|c: char| c.is_ascii_hexdigit(), "")).take(limit).join("\n")
+}
+
+/// Lines that look like a failure's cause, ahead of those that only report its consequences.
+pub fn telling_lines(texts: &[&str], limit: usize) -> String {
+    const HARMLESS: [&str; 5] = ["info:", "debug", "step creation", "step created", "have been reloaded"];
+    const CONSEQUENCES: [&str; 7] =
+        ["srun:", "slurmstepd:", "cancelled", "bad termination", "exited with", "[proxy:", "[mpiexec@"];
+    const ALARMS: [&str; 13] = [
+        "error",
+        "fatal",
+        "abort",
+        "fail",
+        "denied",
+        "not permitted",
+        "cannot",
+        "not found",
+        "no such",
+        "signal",
+        "killed",
+        "segmentation",
+        "mpimatrix:",
+    ];
+    let rank = |line: &&str| {
+        let line = line.to_lowercase();
+        let has = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
+        match () {
+            () if has(&HARMLESS) || line.starts_with('#') => 3,
+            () if has(&CONSEQUENCES) => 1,
+            () if has(&ALARMS) => 0,
+            () => 2,
+        }
+    };
+    let ranked = lines(texts).map(|line| (rank(&line), line)).filter(|(rank, _)| *rank < 3).collect_vec();
+    let worst_kept = if ranked.iter().any(|(rank, _)| *rank == 0) { 1 } else { 2 };
+    let kept = ranked.into_iter().filter(|(rank, _)| *rank <= worst_kept).sorted_by_key(|(rank, _)| *rank);
+    excerpt(kept.map(|(_, line)| line), limit)
+}

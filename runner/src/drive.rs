@@ -1,0 +1,217 @@
+//! Takes a campaign from its matrix to its last launch.
+
+use crate::analysis::Comparison;
+use crate::campaign::{Campaign, Manifest, Scheduler};
+use crate::diagnose::{self, CellResult, KnownFailures, Status};
+use crate::error::{Error, Exit, IoContext, Result};
+use crate::matrix::Expanded;
+use crate::process::Interruptible;
+use crate::scheduler::{self, Queue};
+use crate::script::words::quote;
+use crate::stats::{self, Verdict};
+use crate::text::count;
+use crate::{build, files, ingest, note};
+use itertools::Itertools;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+pub fn choose_scheduler(asked: Option<Scheduler>, in_allocation: bool) -> Result<Scheduler> {
+    match asked {
+        Some(Scheduler::Local) if in_allocation => {
+            Err(Error::input("--in-allocation launches with srun", "drop it, or drop --scheduler local"))
+        }
+        _ if in_allocation && std::env::var_os("SLURM_JOB_ID").is_none() => Err(Error::input(
+            "--in-allocation was given outside a Slurm job",
+            "run it under salloc or sbatch, or drop the option",
+        )),
+        Some(Scheduler::Local) => Ok(Scheduler::Local),
+        _ if in_allocation || scheduler::slurm_is_available() => Ok(Scheduler::Slurm),
+        Some(Scheduler::Slurm) => {
+            Err(Error::run("Slurm is not set up on this machine", "use a login node, or `--scheduler local`"))
+        }
+        None => Ok(Scheduler::Local),
+    }
+}
+
+/// The manifest of a new campaign, with the jobs of its first look.
+pub fn plan(expanded: Expanded, scheduler: Scheduler) -> Result<Manifest> {
+    KnownFailures::load(&expanded.matrix.known_failures)?;
+    let mut manifest = Manifest {
+        cells: expanded.cells,
+        notes: expanded.notes,
+        ..Manifest::new(expanded.matrix, scheduler)
+    };
+    manifest.check_scheduler()?;
+    manifest.add_jobs(&(0..manifest.cells.len()).collect_vec(), 1..=manifest.matrix.repeats.min);
+    let tight = manifest.jobs.iter().find(|job| job.estimated_seconds > job.time_limit.0);
+    manifest.notes.extend(tight.map(|job| {
+        format!("one round of job {} may not fit into `slurm.time`, and cannot be split", job.name)
+    }));
+    Ok(manifest)
+}
+
+/// Puts all cells into one job of one round, for a quick look at them.
+pub fn as_one_job(manifest: &mut Manifest) {
+    manifest.matrix.slurm.time = None;
+    manifest.jobs = crate::plan::jobs(
+        &manifest.matrix,
+        &manifest.cells,
+        vec![(0..manifest.cells.len()).collect()],
+        1..=1,
+        0,
+    );
+}
+
+pub fn create(folder: &Path, manifest: Manifest) -> Result<Campaign> {
+    let campaign = Campaign::create(folder, manifest)?;
+    // A copy, so that the campaign reports the same wherever it is taken.
+    for (index, file) in campaign.manifest.matrix.known_failures.iter().enumerate() {
+        let copy = diagnose::site_failures_folder(&campaign).join(format!("{index:02}.yaml"));
+        files::write(&copy, files::read_text(file.as_ref())?)?;
+    }
+    Ok(campaign)
+}
+
+/// A new folder name that starts with `name` and sorts by time.
+pub fn dated_folder(name: &str) -> PathBuf {
+    let stem = format!("{}-{}", crate::text::slug(name), jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
+    let candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
+    candidates.map(PathBuf::from).find(|folder| !folder.exists()).expect("some name is free")
+}
+
+/// Readies an existing campaign for more launches. The caller holds its lock.
+pub fn reopen(campaign: &mut Campaign, asked: Option<Scheduler>, in_allocation: bool) -> Result<()> {
+    let sizes = campaign.manifest.matrix.message_sizes();
+    let mut has_run = false;
+    for cell in 0..campaign.manifest.cells.len() {
+        let (whole, damaged) = ingest::rounds(campaign, cell, &sizes)?;
+        has_run |= !whole.is_empty();
+        for round in damaged {
+            let record = campaign.record(cell, round);
+            std::fs::rename(&record, record.with_extension("damaged")).writing(&record)?;
+        }
+    }
+    if is_finished(campaign)? && !campaign.has_moved() {
+        return Ok(());
+    }
+    let planned = campaign.manifest.scheduler;
+    let wanted = match asked {
+        None if planned == Scheduler::Local || is_finished(campaign)? => planned,
+        None if has_run => choose_scheduler(Some(planned), in_allocation)?,
+        asked => choose_scheduler(asked, in_allocation)?,
+    };
+    if wanted != planned {
+        if has_run {
+            let message = format!(
+                "this campaign began under the {planned} scheduler, and rounds of two launchers are not comparable"
+            );
+            return Err(Error::input(message, "start a new campaign"));
+        }
+        note!("Rewriting the job scripts for the {wanted} scheduler");
+        campaign.manifest.scheduler = wanted;
+        campaign.manifest.check_scheduler()?;
+        build::forget(campaign)?;
+    }
+    if wanted != planned || campaign.has_moved() { campaign.write_scripts() } else { Ok(()) }
+}
+
+pub fn is_finished(campaign: &Campaign) -> Result<bool> {
+    campaign
+        .manifest
+        .jobs
+        .iter()
+        .map(|job| campaign.missing(job))
+        .process_results(|mut jobs| jobs.all(|left| left.is_empty()))
+}
+
+/// Builds, and submits what is missing. Returns the number of jobs submitted.
+pub fn start(campaign: &Campaign, in_allocation: bool) -> Result<usize> {
+    if is_finished(campaign)? {
+        return Ok(0);
+    }
+    let needed = campaign.manifest.jobs.iter().map(|job| job.nodes).max().unwrap_or(1);
+    let allocated = std::env::var("SLURM_JOB_NUM_NODES").ok().and_then(|nodes| nodes.parse::<u64>().ok());
+    if let Some(allocated) = allocated.filter(|&allocated| in_allocation && allocated < needed) {
+        let message =
+            format!("this allocation has {}, and a cell needs {needed}", count(allocated as usize, "node"));
+        return Err(Error::run(message, "ask for more nodes, or drop --in-allocation"));
+    }
+    build::build(campaign)?;
+    let queue = scheduler::queue_of(campaign, in_allocation);
+    let _guard = Interruptible::begin();
+    scheduler::submit_missing(&*queue, campaign).map_err(|error| interrupted(&*queue, campaign, error))
+}
+
+/// Runs what is missing and waits for it. Returns whether every planned launch now has a record.
+pub fn complete(campaign: &Campaign, in_allocation: bool) -> Result<bool> {
+    if is_finished(campaign)? {
+        return Ok(true);
+    }
+    start(campaign, in_allocation)?;
+    let queue = scheduler::queue_of(campaign, in_allocation);
+    let _guard = Interruptible::begin();
+    let last_seen =
+        scheduler::wait(&*queue, campaign).map_err(|error| interrupted(&*queue, campaign, error))?;
+    let is_finished = is_finished(campaign)?;
+    if !is_finished {
+        scheduler::explain_unfinished(&*queue, campaign, &last_seen)?;
+        note!("`mpimatrix resume {}` runs what is missing", quote(&campaign.folder.to_string_lossy()));
+    }
+    Ok(is_finished)
+}
+
+fn interrupted(queue: &dyn Queue, campaign: &Campaign, error: Error) -> Error {
+    let folder = campaign.folder.to_string_lossy();
+    let folder = quote(&folder);
+    let (message, remedy) = match error.exit {
+        Exit::Interrupted if queue.is_remote() => (
+            "interrupted; the submitted jobs go on",
+            format!("attach with `mpimatrix resume {folder}`, or stop them with `mpimatrix cancel {folder}`"),
+        ),
+        Exit::Interrupted => {
+            let _ = queue.cancel(campaign);
+            ("interrupted; every rank was stopped", format!("continue with `mpimatrix resume {folder}`"))
+        }
+        _ => return error,
+    };
+    Error::new(Exit::Interrupted, message, remedy)
+}
+
+/// Plans rounds up to `last_round` for the `wanted` cells.
+pub fn extend(campaign: &mut Campaign, wanted: &[usize], last_round: u32) -> Result<()> {
+    let (first_job, first_round) = (campaign.manifest.jobs.len(), campaign.manifest.last_round() + 1);
+    note!("Adding rounds {first_round} to {last_round} for {}", count(wanted.len(), "cell"));
+    campaign.manifest.add_jobs(wanted, first_round..=last_round);
+    campaign.write_new_scripts(first_job)
+}
+
+/// The cells for which more rounds would buy an answer, with the baselines that must run beside them.
+pub fn unsettled(manifest: &Manifest, cells: &[CellResult], comparisons: &[&Comparison]) -> Vec<usize> {
+    let sound: HashSet<&str> =
+        cells.iter().filter(|cell| cell.status == Status::Ok).map(|cell| cell.id.as_str()).collect();
+    let (mut compared, mut open) = (HashSet::new(), HashSet::new());
+    for comparison in comparisons {
+        let is_own = comparison.axis != crate::analysis::regression::AXIS;
+        let sides = [comparison.cell.as_str()]
+            .into_iter()
+            .chain(is_own.then_some(comparison.baseline.as_str()))
+            .collect_vec();
+        if comparison.verdict() == Verdict::Inconclusive && sides.iter().all(|id| sound.contains(id)) {
+            open.extend(sides.iter().copied());
+        }
+        compared.extend(sides);
+    }
+    // A cell that is compared with nothing runs until its own averages are well inside the margin.
+    let is_vague = |cell: &CellResult| {
+        let levels = cell.series.iter().filter_map(|series| stats::levels(&[series])).flatten();
+        levels
+            .flat_map(|levels| levels.bands)
+            .any(|(_, band)| band.half_width(0.05) > manifest.matrix.margin.log_ratio() / 2.0)
+    };
+    let launched: HashSet<usize> = manifest.jobs.iter().flat_map(|job| job.cells.iter().copied()).collect();
+    let wants_more = |cell: &CellResult| {
+        let id = cell.id.as_str();
+        open.contains(id) || (sound.contains(id) && !compared.contains(id) && is_vague(cell))
+    };
+    cells.iter().positions(wants_more).filter(|index| launched.contains(index)).collect()
+}

@@ -1,0 +1,44 @@
+//! Which cell is compared with which.
+
+use super::{Axes, Axis, Cell, Matrix};
+use itertools::Itertools;
+use std::collections::HashMap;
+
+/// Two cells, by index, that differ in `axis`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pair {
+    pub cell: usize,
+    pub baseline: usize,
+    pub axis: Axis,
+}
+
+pub fn pairs(matrix: &Matrix, cells: &[Cell]) -> Vec<Pair> {
+    let baselines: Vec<(Axis, &str)> = match &matrix.baselines {
+        Some(named) => named.iter().map(|(axis, value)| (*axis, value.as_str())).collect(),
+        None => {
+            let first_image = cells.iter().find_map(|cell| cell.axes.get(Axis::Image));
+            let defaults =
+                [(Axis::Target, Some("host")), (Axis::Mode, Some("suid")), (Axis::Image, first_image)];
+            defaults.into_iter().filter_map(|(axis, value)| Some((axis, value?))).collect()
+        }
+    };
+    baselines.into_iter().flat_map(|(axis, value)| along(axis, value, cells)).collect()
+}
+
+pub fn along(axis: Axis, value: &str, cells: &[Cell]) -> Vec<Pair> {
+    let numbered = || cells.iter().map(|cell| &cell.axes).enumerate();
+    let baselines = numbered().filter(|(_, axes)| axes.get(axis) == Some(value));
+    let by_rest: HashMap<Axes, usize> =
+        baselines.map(|(index, axes)| (axes.keeping(|a| a != axis), index)).collect();
+    // The fullest baseline that fits is the closest.
+    let shapes = by_rest.keys().map(|axes| axes.0.keys().copied().collect_vec()).unique();
+    let shapes = shapes.sorted_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b))).collect_vec();
+    let others = numbered().filter(|(_, axes)| axes.get(axis).is_some_and(|own| own != value));
+    let pair = |(cell, axes): (usize, &Axes)| {
+        // Neither the suite nor a stated rank count may be overlooked: each changes what a number means.
+        let is_binding = |a: Axis| a != axis && matches!(a, Axis::Ranks | Axis::Suite);
+        let fits = |shape: &Vec<Axis>| by_rest.get(&axes.keeping(|a| shape.contains(&a) || is_binding(a)));
+        Some(Pair { cell, baseline: *shapes.iter().find_map(fits)?, axis })
+    };
+    others.filter_map(pair).collect()
+}

@@ -1,0 +1,294 @@
+//! Results laid out as tables and short texts.
+
+use super::escape;
+use super::table::Table;
+use crate::analysis::answers::Answer;
+use crate::analysis::history::History;
+use crate::analysis::regression::Regression;
+use crate::analysis::{Comparison, Summary};
+use crate::diagnose::{CellResult, Finding, Weight};
+use crate::matrix::{Average, Bytes};
+use crate::stats::Verdict;
+use crate::text::{change, count, number, some_of};
+use itertools::Itertools;
+
+const SHORT: usize = 30;
+
+pub fn verdicts<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Table {
+    let row = |c: &Comparison| {
+        let [verdict, slowdown] = [c.verdict().to_string(), change(c.overall.slowdown)];
+        [
+            c.cell.clone(),
+            c.baseline.clone(),
+            c.benchmark.clone(),
+            verdict,
+            slowdown,
+            c.overall.interval_text(),
+            c.remark(),
+        ]
+    };
+    Table::new(
+        ["cell", "baseline", "benchmark", "verdict", "time", "95% interval", "remark"],
+        comparisons.into_iter().map(row),
+    )
+}
+
+pub fn cells(cells: &[CellResult]) -> Table {
+    let row = |cell: &CellResult| {
+        let codes = cell.findings.iter().map(|finding| &finding.code).unique().join(", ");
+        [
+            cell.id.clone(),
+            cell.status.to_string(),
+            format!("{}/{}", cell.rounds, cell.rounds_planned),
+            cell.transport.describe(),
+            codes,
+        ]
+    };
+    Table::new(["cell", "status", "rounds", "transport", "findings"], cells.iter().map(row))
+}
+
+/// Every cell's averages at up to six sizes, spread over the range.
+pub fn values(cells: &[CellResult], benchmark: &str, average: Average) -> Table {
+    let measured = cells.iter().filter_map(|cell| Some((cell, cell.usable(benchmark)?))).collect_vec();
+    let all = measured.iter().flat_map(|(_, series)| &series.sizes).copied().sorted().dedup().collect_vec();
+    let sizes = (0..6)
+        .filter_map(|step| all.get(step * all.len().saturating_sub(1) / 5).copied())
+        .dedup()
+        .collect_vec();
+    let unit = measured.first().map_or("", |(_, series)| series.unit.word());
+    let heading = |size: &Option<u64>| size.map_or(unit.into(), |size| format!("{} ({unit})", Bytes(size)));
+    let rows = measured.iter().map(|(cell, series)| {
+        let value = |size: &Option<u64>| Some(number(series.point(series.column(*size)?, average)?.value));
+        std::iter::once(cell.id.clone())
+            .chain(sizes.iter().map(|size| value(size).unwrap_or_default()))
+            .collect()
+    });
+    Table {
+        header: std::iter::once("cell".into()).chain(sizes.iter().map(heading)).collect(),
+        rows: rows.collect(),
+    }
+}
+
+/// Each cell on one line: its best value of each benchmark, and the verdict against its first baseline.
+fn overview(summary: &Summary) -> Table {
+    let benchmarks = summary.benchmarks().into_iter().take(6).collect_vec();
+    let by_cell = summary.comparisons.iter().into_group_map_by(|c| (c.cell.as_str(), c.benchmark.as_str()));
+    let field = |cell: &CellResult, benchmark: &str| {
+        if let Some(comparisons) = by_cell.get(&(cell.id.as_str(), benchmark)) {
+            return Some(format!("{} {}", change(comparisons[0].overall.slowdown), comparisons[0].verdict()));
+        }
+        let series = cell.usable(benchmark)?;
+        let values = series.points(Average::Trimmed).into_iter().map(|point| point.value);
+        Some(format!(
+            "{} {}",
+            number(values.reduce(if series.unit.is_rate() { f64::max } else { f64::min })?),
+            series.unit
+        ))
+    };
+    let row = |cell: &CellResult| {
+        let fields = benchmarks.iter().map(|benchmark| field(cell, benchmark).unwrap_or("-".into()));
+        [cell.id.clone(), cell.status.to_string()].into_iter().chain(fields).collect()
+    };
+    Table {
+        header: ["cell", "status"].iter().chain(&benchmarks).map(ToString::to_string).collect(),
+        rows: summary.cells.iter().map(row).collect(),
+    }
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let evidence = finding.evidence.lines().map(|line| format!("    | {line}\n")).join("");
+    format!("  {}: {}\n{evidence}    Try: {}\n", finding.code, finding.message, finding.advice)
+}
+
+/// Each kind of finding once, with the cells that have it.
+pub fn findings(cells: &[CellResult], lightest: Weight) -> String {
+    let leading = |cell: &'_ CellResult, finding: &Finding| {
+        // How a launch died is no news once its cause is known.
+        finding.weight <= lightest
+            && (finding.weight != Weight::Symptom || cell.findings[0].weight == Weight::Symptom)
+    };
+    let all = cells.iter().flat_map(|cell| {
+        cell.findings.iter().filter(move |f| leading(cell, f)).map(move |finding| (cell, finding))
+    });
+    let kinds = all.into_group_map_by(|(_, finding)| (finding.weight, &finding.code, &finding.message));
+    let describe = |(_, found): (_, Vec<(&CellResult, &Finding)>)| {
+        format!(
+            "{}\n{}\n",
+            some_of(&found.iter().map(|(cell, _)| &cell.id).collect_vec(), 4),
+            finding(found[0].1)
+        )
+    };
+    kinds.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).take(12).map(describe).collect()
+}
+
+pub fn campaign(summary: &Summary, answers: &[Answer]) -> String {
+    let legend = if summary.comparisons.is_empty() {
+        "Values are each benchmark's best."
+    } else {
+        "Values are a baseline's best; percentages are changes in time against it."
+    };
+    let answers = answers.iter().map(|answer| format!("{} {}\n", answer.question, answer.headline)).join("");
+    let missed = summary
+        .expectations
+        .iter()
+        .filter(|checked| checked.outcome != crate::analysis::Outcome::Met)
+        .take(SHORT);
+    let missed = missed.map(|checked| {
+        format!(
+            "  {}: {}: expected {}, found {}\n",
+            checked.outcome, checked.cell, checked.expected, checked.found
+        )
+    });
+    format!(
+        "{}{legend}\n\n{}{answers}{}",
+        overview(summary).terminal(SHORT),
+        findings(&summary.cells, Weight::Symptom),
+        missed.format("")
+    )
+}
+
+pub fn campaign_markdown(summary: &Summary, answers: &[Answer]) -> String {
+    let answer = |answer: &Answer| {
+        format!(
+            "- **{}** {}\n",
+            escape::markdown(&answer.question),
+            escape::markdown(&format!("{} {}", answer.headline, answer.detail))
+        )
+    };
+    let verdicts = if summary.comparisons.is_empty() {
+        String::new()
+    } else {
+        verdicts(&summary.comparisons).markdown() + "\n"
+    };
+    format!(
+        "# {}\n\n{}\n{verdicts}{}",
+        escape::markdown(&summary.name),
+        answers.iter().map(answer).join(""),
+        cells(&summary.cells).markdown()
+    )
+}
+
+/// Lines about a comparison of campaigns: a heading, and what stands under it.
+fn regression_notes(regression: &Regression) -> Vec<(String, Vec<String>)> {
+    let or_nothing = |changes: Vec<String>| {
+        if changes.is_empty() { vec!["nothing that is recorded".into()] } else { changes }
+    };
+    let broken = regression.broken.iter().map(|cell| {
+        let causes =
+            cell.findings.iter().take(2).map(|finding| format!("{}: {}", finding.code, finding.message));
+        (
+            format!("{} worked, and is now {}:", cell.cell, cell.status),
+            causes.chain(cell.changes.iter().map(ToString::to_string)).collect(),
+        )
+    });
+    let slower = regression
+        .comparisons
+        .iter()
+        .filter(|c| c.verdict() == Verdict::Slower || c.suspected)
+        .unique_by(|c| &c.cell);
+    let slower = slower.map(|c| {
+        (
+            format!("What changed for {}:", c.cell),
+            or_nothing(c.changes.iter().map(ToString::to_string).collect()),
+        )
+    });
+    let lists = [
+        ("Only in the old", &regression.only_old),
+        ("Only in the new", &regression.only_new),
+        ("Not comparable", &regression.unjudged),
+    ];
+    let lists = lists
+        .into_iter()
+        .filter(|(_, ids)| !ids.is_empty())
+        .map(|(what, ids)| format!("{what}: {}", some_of(ids, SHORT)));
+    let warnings = regression.warnings.iter().map(|warning| format!("Warning: {warning}"));
+    broken
+        .chain(slower)
+        .chain(lists.chain(warnings).chain([regression.terms()]).map(|line| (line, Vec::new())))
+        .collect()
+}
+
+fn regression_table(regression: &Regression) -> Table {
+    let mut table = verdicts(&regression.comparisons);
+    if regression.comparisons.iter().all(|comparison| comparison.cell == comparison.baseline) {
+        table.rows.iter_mut().chain([&mut table.header]).for_each(|row| drop(row.remove(1)));
+    }
+    table
+}
+
+pub fn regression(regression: &Regression) -> String {
+    let note = |(heading, lines): (String, Vec<String>)| {
+        format!("{heading}\n{}", lines.iter().map(|line| format!("  {line}\n")).join(""))
+    };
+    let table = if regression.comparisons.is_empty() {
+        String::new()
+    } else {
+        regression_table(regression).terminal(SHORT) + "\n"
+    };
+    format!(
+        "{table}{}{}\n",
+        regression_notes(regression).into_iter().map(note).join(""),
+        regression.conclusion().1
+    )
+}
+
+pub fn regression_markdown(regression: &Regression) -> String {
+    let note = |(heading, lines): (String, Vec<String>)| {
+        format!(
+            "- {}\n{}",
+            escape::markdown(&heading),
+            lines.iter().map(|line| format!("  - {}\n", escape::markdown(line))).join("")
+        )
+    };
+    format!(
+        "# {}\n\n**{}**\n\n{}\n{}",
+        escape::markdown(&format!("{} against {}", regression.new, some_of(&regression.old, 3))),
+        escape::markdown(&regression.conclusion().1),
+        regression_notes(regression).into_iter().map(note).join(""),
+        regression_table(regression).markdown(),
+    )
+}
+
+pub fn history_conclusion(history: &History) -> String {
+    let stepped = history.trends.iter().filter(|trend| !trend.change_points.is_empty()).count();
+    let scope = format!(
+        "{} over {}",
+        count(history.trends.len(), "trend"),
+        count(history.campaigns.len(), "campaign")
+    );
+    if stepped == 0 {
+        format!("No change point in {scope}.")
+    } else {
+        format!("Change points in {stepped} of {scope}.")
+    }
+}
+
+pub fn history(history: &History) -> String {
+    let row = |trend: &crate::analysis::history::Trend| {
+        let latest = trend.points.last().map(|point| change(point.slowdown)).unwrap_or_default();
+        let steps = trend
+            .change_points
+            .iter()
+            .map(|step| format!("{} at {}", change(step.slowdown), step.campaign))
+            .join(", ");
+        [trend.cell.clone(), trend.benchmark.clone(), trend.points.len().to_string(), latest, steps]
+    };
+    let trends = history.trends.iter().sorted_by_key(|trend| trend.change_points.is_empty());
+    let table = Table::new(
+        ["cell", "benchmark", "campaigns", "latest against start", "change points"],
+        trends.map(row),
+    );
+    let steps = history
+        .trends
+        .iter()
+        .flat_map(|trend| trend.change_points.iter().map(move |step| (&trend.cell, step)));
+    let changes = steps.unique_by(|(cell, step)| (*cell, step.index)).take(SHORT).map(|(cell, step)| {
+        let lines = if step.changes.is_empty() {
+            "nothing that is recorded".into()
+        } else {
+            step.changes.iter().join("\n  ")
+        };
+        format!("What changed for {cell} at {}:\n  {lines}\n", step.campaign)
+    });
+    format!("{}\n{}{}\n", table.terminal(2 * SHORT), changes.format(""), history_conclusion(history))
+}

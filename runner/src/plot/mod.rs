@@ -1,0 +1,14 @@
+//! Charts, drawn with plotters into SVG: for the reports, and as figures of their own.
+
+mod canvas;
+mod chart;
+pub mod curves;
+mod export;
+pub mod figure;
+pub mod grouping;
+mod scale;
+mod sheet;
+pub mod style;
+
+pub use chart::{Chart, Curve, Mark};
+pub use scale::Scale;

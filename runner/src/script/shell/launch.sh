@@ -1,0 +1,73 @@
+# ---- Composing a launch ----
+
+# Reads what `mpimatrix build` learnt about an MPI: mpi_libraries, mpi_mounts and mpiexec_kind.
+use_build() {
+    [[ -r $campaign/bin/$1/stack.sh ]] || give_up "$1 is not built; run: mpimatrix build $campaign"
+    source "$campaign/bin/$1/stack.sh"
+}
+
+# shape_for_mpiexec NODES RANKS_PER_NODE BINDING HOSTS VARIABLE...: sets `shape`.
+shape_for_mpiexec() {
+    local per_node=$2 binding=$3 hosts=$4 name
+    shape=(-n $(($1 * per_node)))
+    case $mpiexec_kind in
+        openmpi)
+            shape+=(--map-by "ppr:$per_node:node:OVERSUBSCRIBE")
+            [[ $binding == none ]] || binding+=:overload-allowed
+            shape+=(--bind-to "$binding")
+            [[ -z $hosts ]] || shape+=(--host "${hosts//,/:$per_node,}:$per_node")
+            ((EUID != 0)) || shape+=(--allow-run-as-root)
+            for name in MPIMATRIX_LAUNCH "${@:5}"; do shape+=(-x "$name"); done
+            ;;
+        hydra) shape+=(-ppn "$per_node" -bind-to "$binding" ${hosts:+-hosts "$hosts"}) ;;
+        intel)
+            shape+=(-ppn "$per_node" ${hosts:+-hosts "$hosts"})
+            if [[ $binding == none ]]; then shape+=(-genv I_MPI_PIN off); else shape+=(-genv I_MPI_PIN_DOMAIN "${binding/hwthread/1}"); fi
+            ;;
+    esac
+}
+
+# Mounts that a launch can do without are made only where they exist.
+mount_if_present() {
+    local folder
+    for folder; do
+        [[ -d $folder && $folder != /tmp && $folder != *[,:]* ]] && optional_mounts+=("$folder")
+    done
+}
+
+# Charliecloud can mount only onto what the image has, unless it can fake writing to the image.
+fit_mounts_to_image() {
+    local folder kept=()
+    if [[ $("$1" --help 2>&1) == *--write-fake* ]]; then
+        binds+=(--write-fake)
+        return
+    fi
+    for folder in "${optional_mounts[@]}"; do
+        [[ -e $2$folder ]] && kept+=("$folder")
+    done
+    optional_mounts=("${kept[@]}")
+}
+
+# Sets `binds` to the given words for each mount, and `mount_list` to all of them on one line.
+spell_mounts() {
+    local mount word
+    mount_list=
+    for mount in "${mounts[@]}" "${optional_mounts[@]}"; do
+        [[ $mount == *:* ]] || mount=$mount:$mount
+        mount_list+=${mount_list:+,}$mount
+        for word; do
+            word=${word//'{source}'/"${mount%%:*}"}
+            binds+=("${word//'{destination}'/"${mount#*:}"}")
+        done
+    done
+}
+
+# Runs a cell's command. MPI_Comm_spawn is told how to start one more rank: by the same command
+# without the launcher's words.
+launch() {
+    local command=("$@") quoted
+    [[ $part == spawn ]] && command+=(--spawn-command "${@:launcher_words+1}")
+    printf -v quoted '%q ' "${command[@]}"
+    emit start "at=$(now)" "command=${quoted% }"
+    "${command[@]}" </dev/null 9>&-
+}

@@ -1,0 +1,5 @@
+//! Getting started: a first matrix, and images to put in it.
+
+pub mod image;
+pub mod init;
+mod survey;

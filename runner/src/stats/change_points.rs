@@ -1,0 +1,42 @@
+//! Steps in a history, by circular binary segmentation (Olshen and others, 2004, Biostatistics 5).
+
+use super::drift::PRIOR_CAMPAIGNS;
+use super::estimate::{Estimate, mean, sum_of_squares};
+use super::verdict::ALPHA;
+use itertools::Itertools;
+
+/// The indices at which a new level starts. `histories` is how many are searched for the same report,
+/// and `least_step` and `assumed_drift` are log ratios.
+pub fn change_points(
+    levels: &[Estimate],
+    histories: usize,
+    least_step: f64,
+    assumed_drift: f64,
+) -> Vec<usize> {
+    let count = levels.len();
+    let means = levels.iter().map(|level| level.mean).collect_vec();
+    let known =
+        levels.iter().map(|level| level.variance).filter(|variance| variance.is_finite()).collect_vec();
+    let within = if known.is_empty() { 0.0 } else { mean(&known) };
+    // A stretch that reaches the end is one step; any other is a step and a step back.
+    let corrected_p = |(start, end): (usize, usize)| {
+        let (inside, outside) = (&means[start..end], [&means[..start], &means[end..]].concat());
+        let freedom = (count - 2) as f64 + PRIOR_CAMPAIGNS;
+        let prior = PRIOR_CAMPAIGNS * (assumed_drift.powi(2) + within);
+        let spread = (prior + sum_of_squares(inside) + sum_of_squares(&outside)) / freedom;
+        let variance = spread * (1.0 / inside.len() as f64 + 1.0 / outside.len() as f64);
+        let step = Estimate { mean: mean(inside) - mean(&outside), variance, freedom };
+        let rivals = if end == count { count - 1 } else { (count - 1) * (count - 2) / 2 };
+        (step.mean.abs() > least_step)
+            .then(|| ((start, end), step.p_value() * (2 * rivals * histories) as f64))
+    };
+    let stretches = (1..count).flat_map(|start| (start + 1..=count).map(move |end| (start, end)));
+    let best = stretches.filter_map(corrected_p).min_by(|a, b| a.1.total_cmp(&b.1));
+    let Some(((start, end), _)) = best.filter(|best| best.1 < ALPHA) else { return Vec::new() };
+    let segments = [0, start, end, count].into_iter().dedup().tuple_windows();
+    let within_segment = |(from, to): (usize, usize)| {
+        let deeper = change_points(&levels[from..to], histories, least_step, assumed_drift);
+        std::iter::once(from).chain(deeper.into_iter().map(move |index| from + index))
+    };
+    segments.flat_map(within_segment).skip(1).collect()
+}

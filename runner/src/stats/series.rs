@@ -1,0 +1,133 @@
+//! One cell's values of one benchmark, round by round.
+
+use super::estimate::{Estimate, MIN_ROUNDS, median};
+use crate::matrix::{Average, Unit};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+#[derive(Clone, Debug)]
+pub struct Series {
+    pub benchmark: String,
+    pub unit: Unit,
+    /// In rising order; a benchmark without sizes has one `None`.
+    pub sizes: Vec<Option<u64>>,
+    pub rows: Vec<Row>,
+    /// The step in which values were printed; zero where they have all their digits.
+    pub resolution: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    pub round: u32,
+    /// The job that measured it. Imported rows have none, and are never paired.
+    pub allocation: Option<String>,
+    /// Microseconds since the epoch.
+    pub started: Option<i64>,
+    /// One for each size; NaN where there is none.
+    pub values: Vec<f64>,
+}
+
+/// An average over rounds, in the series' unit.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub size: Option<u64>,
+    pub value: f64,
+    pub interval: Option<[f64; 2]>,
+    pub rounds: usize,
+}
+
+impl Series {
+    pub fn new(benchmark: &str, unit: Unit) -> Self {
+        Self { benchmark: benchmark.into(), unit, sizes: Vec::new(), rows: Vec::new(), resolution: 0.0 }
+    }
+
+    pub fn push(&mut self, mut row: Row, values: impl IntoIterator<Item = (Option<u64>, f64)>) {
+        row.values = vec![f64::NAN; self.sizes.len()];
+        self.rows.push(row);
+        for (size, value) in values {
+            let column = self.sizes.binary_search(&size).unwrap_or_else(|column| {
+                self.sizes.insert(column, size);
+                self.rows.iter_mut().for_each(|row| row.values.insert(column, f64::NAN));
+                column
+            });
+            self.rows.last_mut().expect("a row was just pushed").values[column] = value;
+        }
+    }
+
+    pub fn column(&self, size: Option<u64>) -> Option<usize> {
+        self.sizes.binary_search(&size).ok()
+    }
+
+    /// The values at a size that have a logarithm.
+    pub fn positive(&self, column: usize) -> impl Iterator<Item = f64> {
+        self.rows.iter().map(move |row| row.values[column]).filter(|value| *value > 0.0)
+    }
+
+    /// The logarithm of the time that a value stands for, so that larger is always worse.
+    pub fn log_time(&self, value: f64) -> Option<f64> {
+        (value > 0.0).then(|| if self.unit.is_rate() { -value.ln() } else { value.ln() })
+    }
+
+    /// A row's mean log time over some columns, if it has them all.
+    pub fn level(&self, row: &Row, columns: &[usize]) -> Option<f64> {
+        let sum: Option<f64> = columns.iter().map(|&column| self.log_time(row.values[column])).sum();
+        Some(sum? / columns.len() as f64)
+    }
+
+    /// The variance that printing adds to a log value. Repeats that all round alike cannot average it away.
+    pub fn rounding_variance(&self, column: usize) -> f64 {
+        self.positive(column).next().map_or(0.0, |value| (self.resolution / value).powi(2) / 12.0)
+    }
+
+    pub fn points(&self, average: Average) -> Vec<Point> {
+        (0..self.sizes.len()).filter_map(|column| self.point(column, average)).collect()
+    }
+
+    pub fn point(&self, column: usize, average: Average) -> Option<Point> {
+        let values: Vec<f64> = self.positive(column).collect();
+        let rounds = Some(values.len()).filter(|rounds| *rounds > 0)?;
+        let from_logs = |estimate: Estimate| (estimate.mean.exp(), estimate.ratio_interval());
+        let (value, interval) = match average {
+            Average::Trimmed => from_logs(Estimate::trimmed(values.iter().map(|value| value.ln()).collect())),
+            Average::Mean => {
+                // The interval is laid out on the log scale, where it cannot reach zero.
+                let plain = Estimate::trimming(0.0, values);
+                from_logs(Estimate { mean: plain.mean.ln(), ..plain.times(1.0 / plain.mean) })
+            }
+            Average::Median => (median(values.clone()), median_interval(values)),
+        };
+        Some(Point { size: self.sizes[column], value, interval, rounds })
+    }
+
+    /// How much slower than usual each row was, as a mean log ratio over its sizes.
+    pub fn deviations(&self) -> Vec<Option<f64>> {
+        let usual = |column| median(self.positive(column).filter_map(|value| self.log_time(value)).collect());
+        let usual: Vec<f64> = (0..self.sizes.len()).map(usual).collect();
+        let deviation = |row: &Row| {
+            let each = row
+                .values
+                .iter()
+                .zip(&usual)
+                .filter_map(|(value, usual)| Some(self.log_time(*value)? - usual));
+            Some(super::estimate::mean(&each.collect::<Vec<_>>())).filter(|mean| mean.is_finite())
+        };
+        self.rows.iter().map(deviation).collect()
+    }
+}
+
+/// The order statistics that hold the median with at least 95% confidence; that takes six rounds.
+fn median_interval(mut values: Vec<f64>) -> Option<[f64; 2]> {
+    values.sort_by(f64::total_cmp);
+    let below = Binomial::new(0.5, values.len() as u64).ok()?;
+    let rank = (0..values.len() / 2).take_while(|&rank| below.cdf(rank as u64) <= 0.025).last()?;
+    Some([values[rank], values[values.len() - 1 - rank]])
+}
+
+/// Counts each side's outlying launches: beyond 25%, and beyond five robust deviations of the noisier side.
+pub fn outliers(sides: [&Series; 2]) -> [usize; 2] {
+    let distances =
+        sides.map(|side| side.deviations().into_iter().flatten().map(f64::abs).collect::<Vec<_>>());
+    let spread = distances.iter().map(|side| 1.4826 * median(side.clone())).fold(0.0, f64::max);
+    let limit = (5.0 * spread).max(1.25f64.ln());
+    distances
+        .map(|side| if side.len() < MIN_ROUNDS { 0 } else { side.iter().filter(|far| **far > limit).count() })
+}

@@ -48,10 +48,13 @@ fn iterations_in(span: f64, pace: f64) -> u64 {
 fn batch(world: &World, operation: &mut impl Operation, count: u64) -> (f64, f64) {
     let mut inside = 0.0;
     let began = seconds();
+    // A rank that only answers must not keep its peer waiting for a clock that nobody reads.
+    let is_timed = operation.is_timed();
+    let clock = || if is_timed { seconds() } else { 0.0 };
     for _ in 0..count {
-        let start = seconds();
+        let start = clock();
         operation.run();
-        inside += seconds() - start;
+        inside += clock() - start;
         operation.separate();
     }
     let resolution = 1e-7;

@@ -5,6 +5,7 @@ use crate::buffer::{fill, holds, Buffer};
 use crate::world::World;
 use mpi::ffi;
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 
 const WINDOW: usize = 64;
 const DATA: c_int = 100;
@@ -64,6 +65,7 @@ impl Pairs {
 
     fn receive(&mut self, count: usize, peer: c_int, tag: c_int) {
         let (data, count) = (self.incoming.as_mut_ptr().cast(), count as c_int);
+        let mut status = MaybeUninit::uninit();
         unsafe {
             ffi::MPI_Recv(
                 data,
@@ -72,7 +74,7 @@ impl Pairs {
                 peer,
                 tag,
                 ffi::RSMPI_COMM_WORLD,
-                ffi::RSMPI_STATUS_IGNORE,
+                status.as_mut_ptr(),
             )
         };
     }
@@ -97,8 +99,10 @@ impl Pairs {
 }
 
 fn wait(requests: &mut [ffi::MPI_Request; WINDOW]) {
-    // SAFETY: the array holds WINDOW started requests.
-    unsafe { ffi::MPI_Waitall(WINDOW as c_int, requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE) };
+    // Statuses are asked for and dropped, as in OSU: MPIs have a faster path for ignoring them.
+    let mut statuses = MaybeUninit::<[ffi::MPI_Status; WINDOW]>::uninit();
+    // SAFETY: one array holds WINDOW started requests, and the other has room for their statuses.
+    unsafe { ffi::MPI_Waitall(WINDOW as c_int, requests.as_mut_ptr(), statuses.as_mut_ptr().cast()) };
 }
 
 impl Operation for Pairs {

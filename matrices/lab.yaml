@@ -1,7 +1,7 @@
 # The study of ciq-2023.yaml, cut to fit the lab:
 #   tests/lab/run mpimatrix run matrices/lab.yaml -o lab-study
 # The lab's nodes share one machine's cores, so this shows behaviour; its timings prove nothing.
-# It exits 1, because MPICH and MVAPICH really break under userns with several ranks on a node.
+# It exits 1, because some cells really break under userns with several ranks on a node.
 name: lab study
 
 mpi:
@@ -26,6 +26,7 @@ matrix:
 
 benchmarks: [bw, bibw, alltoall]
 sizes: [8, 512, 4KiB, 16KiB, 128KiB]
-repeats: 4
+repeats: 5
 binding: none  # the lab's Slurm has no task plug-in
+stall: 10s
 timeout: 2m

@@ -410,6 +410,9 @@ pub struct Image {
     /// Write the definition, and do not build it
     #[arg(long)]
     pub definition_only: bool,
+    /// Build in a user namespace, as is the default for users other than root
+    #[arg(long)]
+    pub fakeroot: bool,
     /// The program that builds it
     #[arg(long, default_value = "apptainer", value_name = "PATH")]
     pub runtime: String,

@@ -55,11 +55,13 @@ pub fn answers(summary: &Summary, pairs: &[Pair]) -> Vec<Answer> {
                 .filter_map(|pair| summary.cells[side(pair)].axes.get(axis));
             values.unique().map(|value| axis.label(value)).collect_vec()
         };
-        let (others, baseline) =
-            (some_of(&values(|pair| pair.cell), 3), values(|pair| pair.baseline).concat());
+        let (others, baseline) = (
+            some_of(&values(|pair| pair.cell), 3).replace(", ", " or "),
+            values(|pair| pair.baseline).concat(),
+        );
         let question = match axis {
             Axis::Target if baseline == "host" => "Does the container cost anything?".into(),
-            Axis::Image => format!("Does another OS image than {baseline} cost anything?"),
+            Axis::Image => format!("Does an OS image other than {baseline} cost anything?"),
             _ => format!("Does {others} cost anything against {baseline}?"),
         };
         answers.push(along(axis, &|_| true).answer(question, summary, &cells));

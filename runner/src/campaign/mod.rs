@@ -130,15 +130,16 @@ impl Manifest {
                 || (has_containers && matches!(c, ',' | ':' | '"'))
         };
         let text = folder.to_string_lossy();
-        match text.chars().find(|&c| breaks(c) || c == char::REPLACEMENT_CHARACTER) {
-            Some(bad) if !self.jobs.is_empty() => Err(Error::input(
-                format!(
-                    "the campaign's path {text:?} holds {bad:?}, which #SBATCH lines or container mounts cannot carry"
-                ),
-                "choose another folder",
-            )),
-            _ => Ok(self.folder = text.into_owned()),
+        let bad = text.chars().find(|&c| breaks(c) || c == char::REPLACEMENT_CHARACTER);
+        if let Some(bad) = bad.filter(|_| !self.jobs.is_empty()) {
+            let message = format!("the campaign's path {text:?} holds {bad:?}");
+            return Err(Error::input(
+                message,
+                "#SBATCH lines or mounts cannot carry that; choose another folder",
+            ));
         }
+        self.folder = text.into_owned();
+        Ok(())
     }
 }
 

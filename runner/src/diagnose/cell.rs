@@ -212,7 +212,7 @@ impl CellResult {
                     "Job {} found {} with the earlier boot id {}.",
                     round.allocation, round.job.host, round.job.boot
                 ),
-                "Slurm ignores --reboot unless it has a RebootProgram and the user may use it.",
+                "Slurm reboots nodes only for an admin, and only if it has a RebootProgram.",
             ));
         }
         findings

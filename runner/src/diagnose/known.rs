@@ -51,7 +51,8 @@ impl KnownFailures {
         let shown = lines(texts).filter_map(|line| Some((explain(line)?.0, line))).into_group_map();
         let found =
             shown.into_iter().sorted().map(|(index, lines)| self.0[index].finding(family, excerpt(lines, 3)));
-        found.unique_by(|finding| finding.code.clone()).collect()
+        let outcome = if failed { "" } else { " The launch went on, perhaps over a slower path." };
+        found.unique_by(|finding| finding.code.clone()).update(|finding| finding.message += outcome).collect()
     }
 
     /// The table's fix for a fault that was recognised by other means.

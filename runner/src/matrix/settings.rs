@@ -199,6 +199,8 @@ pub struct Variant {
     pub launcher_args: Words,
     /// Further arguments for the container runtime.
     pub runtime_args: Words,
+    /// Further arguments for the programs of the osu and imb suites.
+    pub suite_args: Words,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -47,6 +47,7 @@ impl Document {
         let options = serde_saphyr::options! {
             budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_depth: 32 },
             with_snippet: false,
+            non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         };
         match serde_saphyr::from_str_with_options::<Spanned<Parsed>>(&text, options) {
             Ok(parsed) => Ok(Self { file: file.into(), root: node(parsed, &text), text }),

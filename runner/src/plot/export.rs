@@ -2,6 +2,8 @@
 
 use super::sheet::paper;
 use crate::matrix::{Format, Preset};
+use itertools::Itertools;
+use regex::bytes::{Captures, Regex};
 use resvg::{tiny_skia, usvg};
 
 /// SVG counts this many pixels to the inch.
@@ -18,8 +20,8 @@ pub fn convert(svg: &str, format: Format, preset: Preset) -> Result<Vec<u8>, Str
         Format::Svg => Ok(svg.into()),
         Format::Pdf => {
             let page = svg2pdf::PageOptions { dpi: SVG_DPI };
-            svg2pdf::to_pdf(&tree()?, svg2pdf::ConversionOptions::default(), page)
-                .map_err(|error| error.to_string())
+            let pdf = svg2pdf::to_pdf(&tree()?, svg2pdf::ConversionOptions::default(), page);
+            pdf.map(|pdf| with_sorted_resources(&pdf)).map_err(|error| error.to_string())
         }
         Format::Png => {
             let (tree, zoom) = (tree()?, if paper(preset).unit == "pt" { PRINT_DPI / SVG_DPI } else { 2.0 });
@@ -31,4 +33,12 @@ pub fn convert(svg: &str, format: Format, preset: Preset) -> Result<Vec<u8>, Str
             pixels.encode_png().map_err(|error| error.to_string())
         }
     }
+}
+
+/// svg2pdf lists a page's resources in hash order. Sorting those lines moves no object.
+fn with_sorted_resources(pdf: &[u8]) -> Vec<u8> {
+    let entries = Regex::new(r"(?m)(^ +/[a-z]{2}\d+ \d+ 0 R\n)+").expect("the pattern is valid");
+    let sorted =
+        |found: &Captures| found[0].split_inclusive(|byte| *byte == b'\n').sorted().collect_vec().concat();
+    entries.replace_all(pdf, sorted).into_owned()
 }

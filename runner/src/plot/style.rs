@@ -51,7 +51,7 @@ pub fn marked(slot: usize) -> String {
 
 pub fn marker_definitions(slots: impl IntoIterator<Item = usize>) -> String {
     let define = |slot: usize| {
-        let frame = "viewBox=\"-7 -7 14 14\" markerWidth=\"4.6\" markerHeight=\"4.6\"";
+        let frame = "viewBox=\"-7 -7 14 14\" markerWidth=\"4.6\" markerHeight=\"4.6\" overflow=\"visible\"";
         format!("<marker id=\"m{}\" {frame}>{}</marker>", slot % SLOTS, marker(slot))
     };
     format!("<defs>{}</defs>", slots.into_iter().map(define).collect::<String>())

@@ -7,7 +7,7 @@ use crate::analysis::answers::{Answer, answers};
 use crate::analysis::{Checked, Comparison, Summary};
 use crate::campaign::{Manifest, Provenance};
 use crate::diagnose::facts::{self, Change};
-use crate::diagnose::{CellResult, Finding, Weight};
+use crate::diagnose::{CellResult, Code, Finding, Weight};
 use crate::error::Result;
 use crate::matrix::{Average, Axis, Pair, Percent, varying};
 use crate::plot::figure::describe;
@@ -68,7 +68,7 @@ struct Tile<'a> {
     link: CellLink<'a>,
     status: &'static str,
     sign: &'static str,
-    /// The code of the finding that explains a fault.
+    /// The code of the finding that explains a fault, or voids the timings.
     cause: Option<&'a str>,
     verdicts: Vec<VerdictView<'a>>,
 }
@@ -195,8 +195,8 @@ fn grid<'a>(
             sign: status_sign(cell.status),
             cause: cell
                 .findings
-                .first()
-                .filter(|finding| finding.weight < Weight::Caveat)
+                .iter()
+                .find(|finding| finding.weight < Weight::Caveat || finding.is(Code::Oversubscribed))
                 .map(|finding| finding.code.as_str()),
             verdicts: verdicts(comparisons, cell, |comparison| {
                 baseline.is_some_and(|(axis, _)| comparison.axis == axis.word())

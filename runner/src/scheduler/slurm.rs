@@ -4,11 +4,12 @@ use super::{Queue, State, Submission, last_log, watch::poll_patiently};
 use crate::campaign::Campaign;
 use crate::error::{Error, Result};
 use crate::matrix::Order;
-use crate::note;
 use crate::plan::Job;
 use crate::process::{ask, capture, pause};
 use crate::script::job_name;
+use crate::{files, note};
 use std::collections::HashMap;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ pub struct Slurm;
 /// A controller that is down still counts, since the other choice would load a login node.
 pub fn is_available() -> bool {
     let is_unconfigured = || {
-        let errors = capture(&mut command("scontrol").arg("ping")).errors;
+        let errors = capture(command("scontrol").arg("ping")).errors;
         ["configuration source", "configuration file", "Unable to status file"]
             .iter()
             .any(|sign| errors.contains(sign))
@@ -167,6 +168,8 @@ impl Slurm {
                 if let Some(found) = poll_patiently(self, campaign)?.into_iter().find(is_new) {
                     return Ok(found.id);
                 }
+            } else if says(&["rebooting of nodes is only allowed"]) && drop_reboot(&campaign.script(job))? {
+                note!("Slurm lets only admins reboot nodes, so job {} runs without a reboot", job.name);
             } else if says(&["dependency problem"])
                 && options.pop_if(|last| last.starts_with("--dependency")).is_some()
             {
@@ -181,6 +184,13 @@ impl Slurm {
             }
         }
     }
+}
+
+/// Returns whether the script had asked for a reboot.
+fn drop_reboot(script: &Path) -> Result<bool> {
+    let text = files::read_text(script)?;
+    let without = text.replacen("#SBATCH --reboot\n", "", 1);
+    files::write_program(script, &without).map(|()| without != text)
 }
 
 /// Asks for the nodes on which these cells last ran, or says why not.

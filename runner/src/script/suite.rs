@@ -43,7 +43,7 @@ pub fn rank(matrix: &Matrix, mpi: &Mpi, axes: &Axes, image: Option<&Image>, bin:
     rank = rank.options("--look-in", in_image.or_else(|| host_folder(matrix, axes)));
     rank = rank.options("--expect", matrix.environment_of(axes).keys()).arg("--");
     if axes.suite() != Suite::Builtin {
-        return rank.code(r#""$@""#);
+        return rank.code(r#""$@""#).args(matrix.variant_of(axes).suite_args.0);
     }
     rank = match image.and_then(|image| image.kernel.as_ref()) {
         Some(kernel) => rank.arg(kernel),

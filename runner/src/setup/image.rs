@@ -165,7 +165,7 @@ pub fn make(request: &Image) -> Result<()> {
     files::write(&file, text)?;
     note!("Wrote {}", file.display());
     if !request.definition_only {
-        build(&request.runtime, &image, &file, &folder.join(sources))?;
+        build(request, &image, &file, &folder.join(sources))?;
     }
     let path = serde_json::Value::from(image.to_string_lossy());
     output::print(&format!(
@@ -173,9 +173,14 @@ pub fn make(request: &Image) -> Result<()> {
     ))
 }
 
-fn build(runtime: &str, image: &Path, definition: &Path, sources: &Path) -> Result<()> {
+fn build(request: &Image, image: &Path, definition: &Path, sources: &Path) -> Result<()> {
+    let runtime = &request.runtime;
     let mut command = Command::new(runtime);
-    command.arg("build").current_dir(sources.parent().unwrap_or(sources)).stdout(std::io::stderr());
+    command
+        .arg("build")
+        .args(request.fakeroot.then_some("--fakeroot"))
+        .current_dir(sources.parent().unwrap_or(sources))
+        .stdout(std::io::stderr());
     if let Some(toolchain) = crate::process::ask("rustc", &["--print", "sysroot"])
         .filter(|toolchain| !toolchain.starts_with("/usr"))
     {
@@ -193,7 +198,7 @@ fn build(runtime: &str, image: &Path, definition: &Path, sources: &Path) -> Resu
     let status = command.arg(image).arg(definition).status();
     // A later build by hand has no crates lent to it.
     let _ = std::fs::remove_file(&settings);
-    let remedy = "building needs Apptainer, root or fakeroot, and a network; --definition-only lets you build elsewhere";
+    let remedy = "building needs Apptainer, root or --fakeroot, and a package mirror; --definition-only lets you build elsewhere";
     let status = status.map_err(|cause| Error::run(format!("cannot run {runtime}: {cause}"), remedy))?;
     let digest = image_digest(image)
         .filter(|_| status.success())

@@ -1,7 +1,7 @@
 //! Steps in a history, by circular binary segmentation (Olshen and others, 2004, Biostatistics 5).
 
 use super::drift::PRIOR_CAMPAIGNS;
-use super::estimate::{Estimate, mean, sum_of_squares};
+use super::estimate::Estimate;
 use super::verdict::ALPHA;
 use itertools::Itertools;
 
@@ -14,18 +14,26 @@ pub fn change_points(
     assumed_drift: f64,
 ) -> Vec<usize> {
     let count = levels.len();
-    let means = levels.iter().map(|level| level.mean).collect_vec();
-    let known =
-        levels.iter().map(|level| level.variance).filter(|variance| variance.is_finite()).collect_vec();
-    let within = if known.is_empty() { 0.0 } else { mean(&known) };
+    // A campaign whose own launches disagree counts for less.
+    let weight = |level: &Estimate| {
+        1.0 / (assumed_drift.powi(2) + if level.has_interval() { level.variance } else { 0.0 }).max(1e-8)
+    };
     // A stretch that reaches the end is one step; any other is a step and a step back.
     let corrected_p = |(start, end): (usize, usize)| {
-        let (inside, outside) = (&means[start..end], [&means[..start], &means[end..]].concat());
+        let outside = [&levels[..start], &levels[end..]].concat();
+        let [inside, outside] = [&levels[start..end], &outside].map(|side| {
+            let total: f64 = side.iter().map(weight).sum();
+            let mean = side.iter().map(|level| weight(level) * level.mean).sum::<f64>() / total;
+            (mean, total, side.iter().map(|level| weight(level) * (level.mean - mean).powi(2)).sum::<f64>())
+        });
+        // The history's own scatter says how far the assumed variances are off.
         let freedom = (count - 2) as f64 + PRIOR_CAMPAIGNS;
-        let prior = PRIOR_CAMPAIGNS * (assumed_drift.powi(2) + within);
-        let spread = (prior + sum_of_squares(inside) + sum_of_squares(&outside)) / freedom;
-        let variance = spread * (1.0 / inside.len() as f64 + 1.0 / outside.len() as f64);
-        let step = Estimate { mean: mean(inside) - mean(&outside), variance, freedom };
+        let scale = (PRIOR_CAMPAIGNS + inside.2 + outside.2) / freedom;
+        let step = Estimate {
+            mean: inside.0 - outside.0,
+            variance: scale * (1.0 / inside.1 + 1.0 / outside.1),
+            freedom,
+        };
         let rivals = if end == count { count - 1 } else { (count - 1) * (count - 2) / 2 };
         (step.mean.abs() > least_step)
             .then(|| ((start, end), step.p_value() * (2 * rivals * histories) as f64))

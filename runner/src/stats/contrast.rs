@@ -126,9 +126,8 @@ impl Contrast {
         let contrast = if paired {
             common.profile(pairs.len(), |sizes| {
                 let (ours, theirs) = (columns(cell, sizes), columns(baseline, sizes));
-                let difference =
-                    |(a, b): &(&Row, &Row)| Some(cell.level(a, &ours)? - baseline.level(b, &theirs)?);
-                let differences = Estimate::trimmed(pairs.iter().filter_map(difference).collect());
+                let levels = |(a, b): &(&Row, &Row)| cell.level(a, &ours).zip(baseline.level(b, &theirs));
+                let differences = Estimate::paired(pairs.iter().filter_map(levels));
                 differences.plus(rounding(cell, &ours)).plus(rounding(baseline, &theirs))
             })
         } else {

@@ -47,6 +47,35 @@ pub fn critical_t(alpha: f64, freedom: f64) -> f64 {
     KNOWN.with_borrow_mut(|known| *known.entry((alpha.to_bits(), tenths)).or_insert_with(compute))
 }
 
+struct Trimmed {
+    mean: f64,
+    kept: f64,
+    /// The values in their own order, with those that were trimmed pulled in to the nearest kept one.
+    winsorised: Vec<f64>,
+}
+
+impl Trimmed {
+    fn of(share: f64, mut values: Vec<f64>) -> Self {
+        let mut sorted = values.clone();
+        sorted.sort_by(f64::total_cmp);
+        let cut = (share * values.len() as f64) as usize;
+        let kept = &sorted[cut..values.len() - cut];
+        values.iter_mut().for_each(|value| *value = value.max(kept[0]).min(kept[kept.len() - 1]));
+        Self { mean: mean(kept), kept: kept.len() as f64, winsorised: values }
+    }
+
+    fn estimate(&self, mean: f64, winsorised: &[f64]) -> Estimate {
+        if winsorised.len() < MIN_ROUNDS {
+            return Estimate { mean, variance: f64::INFINITY, freedom: 1.0 };
+        }
+        Estimate {
+            mean,
+            variance: sum_of_squares(winsorised) / (self.kept * (self.kept - 1.0)),
+            freedom: self.kept - 1.0,
+        }
+    }
+}
+
 impl Estimate {
     /// A spread that is known from elsewhere, around zero.
     pub fn noise(variance: f64, freedom: f64) -> Self {
@@ -57,17 +86,18 @@ impl Estimate {
         Self::trimming(TRIM, values)
     }
 
-    pub fn trimming(share: f64, mut values: Vec<f64>) -> Self {
-        values.sort_by(f64::total_cmp);
-        let cut = (share * values.len() as f64) as usize;
-        let kept = &values[cut..values.len() - cut];
-        let (mean, count) = (mean(kept), kept.len() as f64);
-        if values.len() < MIN_ROUNDS {
-            return Self { mean, variance: f64::INFINITY, freedom: 1.0 };
-        }
-        let (low, high) = (kept[0], kept[kept.len() - 1]);
-        values.iter_mut().for_each(|value| *value = value.clamp(low, high));
-        Self { mean, variance: sum_of_squares(&values) / (count * (count - 1.0)), freedom: count - 1.0 }
+    pub fn trimming(share: f64, values: Vec<f64>) -> Self {
+        let sample = Trimmed::of(share, values);
+        sample.estimate(sample.mean, &sample.winsorised)
+    }
+
+    /// The difference of two trimmed means whose values come in pairs (Wilcox's form of Yuen's test).
+    /// Each side is trimmed on its own, so one side's outlier does not spoil the other's round.
+    pub fn paired(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
+        let [first, second] = <[Vec<f64>; 2]>::from(pairs.unzip()).map(|side| Trimmed::of(TRIM, side));
+        let differences: Vec<f64> =
+            first.winsorised.iter().zip(&second.winsorised).map(|(a, b)| a - b).collect();
+        first.estimate(first.mean - second.mean, &differences)
     }
 
     /// The sum of independent estimates, with Welch and Satterthwaite's degrees of freedom.

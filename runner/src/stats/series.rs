@@ -73,9 +73,10 @@ impl Series {
         Some(sum? / columns.len() as f64)
     }
 
-    /// The variance that printing adds to a log value. Repeats that all round alike cannot average it away.
+    /// Half a printed step counts as a standard error, since repeats that all round alike cannot
+    /// average it away.
     pub fn rounding_variance(&self, column: usize) -> f64 {
-        self.positive(column).next().map_or(0.0, |value| (self.resolution / value).powi(2) / 12.0)
+        self.positive(column).next().map_or(0.0, |value| (self.resolution / value).powi(2) / 4.0)
     }
 
     pub fn points(&self, average: Average) -> Vec<Point> {

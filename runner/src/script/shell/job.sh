@@ -24,6 +24,13 @@ on_every_node() {
         --ntasks-per-node=1 --export=ALL --chdir=/ --quiet "$@" </dev/null
 }
 
+# A controller that is restarting is no reason to give up an allocation.
+wait_for_controller() {
+    local start=$SECONDS
+    [[ $scheduler == slurm ]] || return 0
+    while [[ $(scontrol ping 2>&1) != *UP* ]] && ((SECONDS - start < 900)); do sleep 3; done
+}
+
 begin_job() {
     local name folder
     # A step must not inherit a shape or a mode from whoever submitted the job.
@@ -154,6 +161,7 @@ run_launch() {
     head -c 65536 /dev/zero >"$folder/.$allocation" && rm "$folder/.$allocation" ||
         { rm -f "$folder/.$allocation"; abandon "cannot write to $folder; is the disk full?"; }
     [[ $ending == exit && $status == 0 ]] && return 0
+    wait_for_controller
     on_every_node bash "$campaign/bin/sweep.sh" "$token" ||
         abandon "Slurm no longer serves this job, so the last launch is not counted"
     ! grep -aqE '^srun: error: .*(Unable to contact slurm controller|Socket timed out on send/recv)' "$log.err"

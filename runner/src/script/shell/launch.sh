@@ -31,7 +31,8 @@ shape_for_mpiexec() {
 mount_if_present() {
     local folder
     for folder; do
-        [[ -d $folder && $folder != /tmp && $folder != *[,:]* ]] && optional_mounts+=("$folder")
+        [[ $folder == /tmp || $folder == *[,:]* || " ${optional_mounts[*]} " == *" $folder "* ]] && continue
+        [[ -d $folder ]] && optional_mounts+=("$folder")
     done
 }
 

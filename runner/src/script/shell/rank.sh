@@ -143,7 +143,9 @@ describe_library() {
     library=$(ldd "$program" 2>/dev/null | sed -nE 's/^\s*libmpi(ch|_gnu[^.]*|_cray|_intel)?\.so\S* => (\/.*) \(0x.*/\2/p' | head -n 1)
     [[ -n $library ]] || return
     version=$(LC_ALL=C grep -aoE -m 1 \
-        '(Open MPI v|MVAPICH2? Version[[:space:]]*:[[:space:]]*|MPICH Version:[[:space:]]*|Intel\(R\) MPI Library )[0-9][0-9a-z.]*' "$library")
+        '(Open MPI v|MVAPICH2? Version[[:space:]]*:[[:space:]]*|MPICH Version:[[:space:]]*)[0-9][0-9a-z.]*' "$library")
+    # Intel's library puts its version together only when it runs, but the launcher beside it knows.
+    [[ -n $version ]] || version=$("${library%/lib/*}/bin/mpiexec" --version 2>/dev/null | grep -oE '^Intel.*Version [0-9.]+')
     emit mpi "library=$(readlink -f "$library")" "version=${version%%$'\n'*}"
 }
 

@@ -1,1 +1,13 @@
+//! End-to-end tests, in one binary so that they link once.
 
+mod browser;
+mod importing;
+mod lab_sites;
+mod lab_stacks;
+mod lab_study;
+mod lab_survival;
+mod lab_trust;
+mod local;
+mod planning;
+mod publishing;
+mod support;

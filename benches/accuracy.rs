@@ -1,0 +1,144 @@
+//! The built-in kernels beside OSU, on the MVAPICH that carries it.
+
+use crate::{MPIMATRIX, checkout, folder, median, succeed};
+use itertools::Itertools;
+use rand::{SeedableRng, seq::IndexedRandom};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fs::read_to_string;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+const BENCHMARKS: [&str; 4] = ["bw", "bibw", "latency", "alltoall"];
+const BANDS: [(&str, u64, u64); 3] =
+    [("small", 1, 1024), ("medium", 1025, 65536), ("large", 65537, u64::MAX)];
+
+pub fn run() {
+    let prefix =
+        std::env::var("MVAPICH").expect("set MVAPICH to a prefix that has OSU, as `make bench` does");
+    let [defaults, warm] = ["accuracy", "warm"].map(|name| measure(name, &prefix));
+    println!("Change in time by band, with its 95% interval. Target: within 5%.");
+    differences(&defaults, "suite", "built-in against OSU");
+    differences(&defaults, "variant", "OSU against itself");
+    differences(&warm, "suite", "built-in against OSU -x 1000");
+    spreads(&defaults);
+    wall_times(&defaults, Path::new(&prefix));
+}
+
+fn measure(name: &str, prefix: &str) -> PathBuf {
+    let (campaign, rounds) = (folder(name), std::env::var("ROUNDS").unwrap_or("100".into()));
+    let mut command = Command::new(MPIMATRIX);
+    if campaign.exists() {
+        println!("Resuming {}; remove it to measure anew.", campaign.display());
+        command.arg("resume");
+    } else {
+        command
+            .arg("run")
+            .arg(checkout().join(format!("benches/{name}.yaml")))
+            .args(["--scheduler", "local"]);
+        command.args([
+            "--define",
+            &format!("prefix={prefix}"),
+            "--define",
+            &format!("rounds={rounds}"),
+            "-o",
+        ]);
+    }
+    succeed(command.arg(&campaign));
+    campaign
+}
+
+fn differences(campaign: &Path, axis: &str, title: &str) {
+    let summary: Value =
+        serde_json::from_str(&read_to_string(campaign.join("summary.json")).unwrap()).unwrap();
+    let percent = |ratio: &Value| format!("{:+.1}", (ratio.as_f64().unwrap_or(f64::NAN) - 1.0) * 100.0);
+    let band = |band: &Value| {
+        format!(
+            "{}% ({} to {})",
+            percent(&band["slowdown"]),
+            percent(&band["interval"][0]),
+            percent(&band["interval"][1])
+        )
+    };
+    println!("\n{title}");
+    for comparison in summary["comparisons"].as_array().unwrap().iter().filter(|c| c["axis"] == axis) {
+        println!(
+            "| {} | {} |",
+            comparison["benchmark"].as_str().unwrap(),
+            comparison["bands"].as_array().unwrap().iter().map(band).join(" | ")
+        );
+    }
+}
+
+/// Each launch's mean log value over a band.
+fn launch_levels(results: &str, cell: &str, benchmark: &str, (_, from, to): (&str, u64, u64)) -> Vec<f64> {
+    let mut rows = results.lines().map(|line| line.split(',').collect_vec());
+    let header = rows.next().unwrap();
+    let column = |name: &str| header.iter().position(|title| *title == name).unwrap();
+    let mut by_round: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
+    for row in rows.filter(|row| row[0] == cell && row[column("benchmark")] == benchmark) {
+        if (from..=to).contains(&row[column("size_bytes")].parse().unwrap()) {
+            by_round
+                .entry(row[column("round")])
+                .or_default()
+                .push(row[column("value")].parse::<f64>().unwrap().ln());
+        }
+    }
+    by_round.values().map(|logs| logs.iter().sum::<f64>() / logs.len() as f64).collect()
+}
+
+fn spread(levels: Vec<f64>) -> f64 {
+    let centre = median(levels.clone());
+    levels.iter().map(|level| (level - centre).abs()).sum::<f64>() / levels.len() as f64
+}
+
+fn spreads(campaign: &Path) {
+    println!(
+        "\nLaunch-to-launch spread (mean absolute deviation), built-in over OSU, with a 95% bootstrap interval."
+    );
+    println!("Target: not detectably above 1.");
+    let results = read_to_string(campaign.join("results.csv")).unwrap();
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    for benchmark in BENCHMARKS {
+        let bands = BANDS.map(|band| {
+            let [ours, theirs] = ["mvapich_host_1x2", "mvapich_host_osu_1x2"]
+                .map(|cell| launch_levels(&results, cell, benchmark, band));
+            let mut redraw = |levels: &[f64]| {
+                spread(levels.iter().map(|_| *levels.choose(&mut random).unwrap()).collect())
+            };
+            let ratios =
+                (0..2000).map(|_| redraw(&ours) / redraw(&theirs)).sorted_by(f64::total_cmp).collect_vec();
+            format!("{:.2} ({:.2} to {:.2})", spread(ours) / spread(theirs), ratios[50], ratios[1949])
+        });
+        println!("| {benchmark} | {} |", bands.join(" | "));
+    }
+}
+
+/// OSU runs bare, with its defaults. The kernel runs as a campaign launches it, wrapper and all.
+fn wall_times(campaign: &Path, prefix: &Path) {
+    let summary: Value =
+        serde_json::from_str(&read_to_string(campaign.join("summary.json")).unwrap()).unwrap();
+    let builtin =
+        summary["cells"].as_array().unwrap().iter().find(|cell| cell["axes"]["suite"] == "builtin").unwrap();
+    let osu = BENCHMARKS.map(|name| {
+        let kind = if name == "alltoall" { "collective" } else { "pt2pt" };
+        format!(
+            "mpiexec -n 2 -bind-to core {}/libexec/osu-micro-benchmarks/mpi/{kind}/osu_{name}",
+            prefix.display()
+        )
+    });
+    let path = format!("{}/bin:{}", prefix.display(), std::env::var("PATH").unwrap());
+    let time = |line: &str| {
+        let start = Instant::now();
+        succeed(Command::new("bash").args(["-c", line]).env("PATH", &path));
+        start.elapsed().as_secs_f64()
+    };
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        (0..7).map(|_| (time(builtin["command"].as_str().unwrap()), time(&osu.join(" && ")))).unzip();
+    let (ours, theirs) = (median(ours), median(theirs));
+    println!(
+        "\nOne round: {ours:.2} s against OSU's {theirs:.2} s, a ratio of {:.2}. Target: at most 0.33.",
+        ours / theirs
+    );
+}

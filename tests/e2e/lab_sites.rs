@@ -1,0 +1,104 @@
+//! Slurm as sites run it.
+
+use crate::support::{BRIEF, DEBIAN12, MPICH, Scratch, list};
+use itertools::Itertools;
+
+#[test]
+fn a_planned_script_works_by_hand_whatever_it_inherits_and_text_stays_text() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    scratch.write("m.yaml", &format!(r#"
+name: "50% $(touch ran)"
+mpi: {{"it's $(mpich)": {{pmi: pmi2, mpicc: mpicc.mpich, env: {{UCX_NOTE: "a 'b' \"c\" $(touch $HERE/ran) `id` \\ %j\nnext"}}}}}}
+images: {{{DEBIAN12}}}
+matrix: {{nodes: 2}}
+slurm: {{partition: compute, nodelist: "n[1-2]", options: "--comment=a #b"}}
+hooks: {{before_job: echo job >>hooks, before_round: "echo round $MPIMATRIX_ROUND >>hooks", after_round: echo after >>hooks, after_job: echo end >>hooks}}
+{BRIEF}"#));
+    scratch.in_lab(r#"campaign="$PWD/my 100%j \$(x) it's"; mpimatrix plan m.yaml -o "$campaign"; mpimatrix build "$campaign"
+        SLURM_CPUS_PER_TASK=99 SRUN_CPUS_PER_TASK=99 SLURM_MPI_TYPE=pmix sbatch --wait "$campaign"/jobs/*.sbatch
+        mv "$campaign" c; step report mpimatrix report c"#);
+    scratch.assert_step("report", 0, &["Nothing, in 2 cells"]);
+    let note = scratch.summary("c").cells()[1]["facts"]["env UCX_NOTE"].as_str().unwrap().to_string();
+    assert!(note.starts_with("a 'b' \"c\" $(touch /") && note.ends_with("/ran) `id` \\ %j next"), "{note}");
+    assert_eq!(scratch.read("c/hooks"), "job\nround 1\nafter\nend\n");
+    assert!(scratch.path("c/logs/001-2n-1.log").exists() && !scratch.path("ran").exists());
+}
+
+#[test]
+fn a_submit_limit_and_lost_answers_submit_each_job_once() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\nmatrix: {{nodes: [1, 2]}}\n{BRIEF}"));
+    scratch.in_lab(r#"install -D "$CHECKOUT/tests/e2e/stand-ins/sbatch.sh" faults/sbatch
+        FAULTS=$PWD/faults PATH=$PWD/faults:$PATH SBATCH_PARTITION=nowhere SQUEUE_STATES=failed step run mpimatrix run m.yaml -o c
+        squeue -h -t all >jobs"#);
+    scratch.assert_step("run", 0, &["submit limit", "looking for it in the queue"]);
+    assert_eq!((scratch.read("jobs").lines().count(), scratch.read("faults/calls").len()), (2, 4));
+}
+
+#[test]
+fn slurm_explains_itself_through_the_runner() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let matrix = |name: &str, slurm: &str| {
+        scratch.write(name, &format!("mpi: {{{MPICH}}}\nslurm: {{{slurm}}}\n{BRIEF}"))
+    };
+    matrix("m.yaml", "");
+    matrix("long.yaml", "time: 9h");
+    matrix("refused.yaml", "partition: nowhere");
+    scratch.in_lab(r#"step refused mpimatrix run refused.yaml -o refused
+        mpimatrix run long.yaml -o long --detach; await 'mpimatrix status long | grep -q PartitionTimeLimit'; step cancel mpimatrix cancel long
+        step unseen mpimatrix run m.yaml -o /run/lab/head-only/c
+        step outside mpimatrix run m.yaml -o outside --in-allocation
+        step inside salloc -N1 -n2 mpimatrix run m.yaml -o inside --in-allocation
+        step cron sbatch --wait -N1 -n1 --mem=10 -o cron.out --wrap 'mpimatrix run m.yaml -o cron'"#);
+    scratch.assert_step("refused", 3, &["Slurm refused job", "nowhere"]);
+    scratch.assert_step("cancel", 0, &["Cancelled 1 job"]);
+    scratch.assert_step("unseen", 3, &["cannot see the campaign folder"]);
+    scratch.assert_step("outside", 2, &["outside a Slurm job"]);
+    scratch.assert_step("inside", 0, &[]);
+    scratch.assert_step("cron", 0, &[]);
+    assert!(
+        !scratch.read("inside.log").contains("Submitted") && scratch.read("cron.out").contains("Submitted")
+    );
+}
+
+#[test]
+fn jobs_wait_for_each_other_unless_told_to_run_side_by_side() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let rest = "hooks: {before_job: 'until test -e $HERE/go; do sleep 0.1; done'}\nbenchmarks: barrier\nrepeats: 2\nbinding: none";
+    scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\nslurm: {{time: 1s, order: '{{order}}'}}\n{rest}"));
+    scratch.in_lab(
+        "for order in sequence parallel; do
+            mpimatrix run m.yaml --define order=$order -o $order --detach --reboot
+            await \"(( \\$(ls $order/logs | wc -l) == \\$([ $order = sequence ] && echo 1 || echo 2) ))\"
+            mpimatrix status $order --json >$order.json; touch go; mpimatrix resume $order; rm go
+        done",
+    );
+    let states = |order: &str| {
+        list(&scratch.json(&format!("{order}.json"))["jobs"])
+            .iter()
+            .map(|job| job["state"].to_string())
+            .join(" ")
+    };
+    assert_eq!(
+        [states("sequence"), states("parallel")],
+        [r#""running" "pending""#, r#""running" "running""#]
+    );
+    assert!(crate::support::codes(&scratch.summary("sequence").cells()[0]).contains(&"not-rebooted"));
+}
+
+#[test]
+fn without_slurm_mpiexec_takes_a_host_list() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    // The lab has no ssh, so Hydra reaches the other node through a job step.
+    scratch.write("remote", "#!/bin/sh\nwhile [ \"${1#-}\" != \"$1\" ]; do shift; done\nhost=$1; shift\nexec srun --quiet --overlap --jobid \"$JOB\" -N1 -n1 -w \"$host\" sh -c \"$*\"\n");
+    let mpi = "mpich: {mpicc: mpicc.mpich, env: {HYDRA_LAUNCHER: ssh, HYDRA_LAUNCHER_EXEC: $HERE/reach}}";
+    scratch.write(
+        "m.yaml",
+        &format!("mpi: {{{mpi}}}\nlocal: {{hosts: 'n[1-2]'}}\nmatrix: {{nodes: 2}}\n{BRIEF}"),
+    );
+    scratch.in_lab(
+        "install remote reach; step run salloc -N2 bash -c 'JOB=$SLURM_JOB_ID mpimatrix run m.yaml -o c'",
+    );
+    scratch.assert_step("run", 0, &["1 local job"]);
+    assert_eq!(scratch.summary("c").cells()[0]["facts"]["nodes"], "n1, n2");
+}

@@ -1,0 +1,173 @@
+//! Software stacks, runtimes, suites and images, on the lab.
+
+use crate::support::{BRIEF, DEBIAN12, MPICH, MVAPICH, OPENMPI, Scratch, codes};
+use itertools::Itertools;
+
+#[test]
+fn both_module_systems_load_for_one_cell_only() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    scratch.write(
+        "modules/mvapich/4.1",
+        "#%Module\nprepend-path PATH $LAB/mvapich/bin\nsetenv MPICH_CC gcc\nsetenv UCX_RNDV_THRESH 9000\n",
+    );
+    scratch.write("modules/stale/1", "#%Module\nsetenv UCX_TLS nonsense\n");
+    let grid = "matrix: {mode: suid, nodes: 2, exclude: {mpi: [mpich, missing], target: container}}";
+    scratch.write("m.yaml", &format!("mpi: {{mvapich: {{pmi: pmi2, modules: mvapich/4.1}}, {MPICH}, missing: {{modules: nowhere}}}}\nimages: {{{DEBIAN12}}}\n{grid}\n{BRIEF}"));
+    scratch.in_lab(
+        "for system in modules lmod/lmod; do (
+            source /usr/share/$system/init/bash; module use $PWD/modules; module load stale
+            step ${system%/*} mpimatrix run m.yaml -o ${system%/*}.c
+        ) done",
+    );
+    for system in ["modules", "lmod"] {
+        let summary = scratch.summary(&format!("{system}.c"));
+        summary.assert("mvapich_host_2x1", "ok", "");
+        summary.assert("mvapich_container_debian12_suid_2x1", "ok", "env-differs");
+        summary.assert("missing_host_2x1", "failed", "build-failed");
+        let fact = |id, name: &str| summary.cell(id)["facts"][name].as_str();
+        assert_eq!(
+            (fact("mvapich_host_2x1", "modules"), fact("mvapich_host_2x1", "env UCX_RNDV_THRESH")),
+            (Some("mvapich/4.1"), Some("9000"))
+        );
+        assert_eq!(
+            (fact("mpich_host_2x1", "env UCX_RNDV_THRESH"), fact("mpich_host_2x1", "env UCX_TLS")),
+            (None, None)
+        );
+    }
+}
+
+#[test]
+fn each_runtime_runs_and_bind_finds_its_libraries() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    // Like Cray's cc, it knows where its MPI is and does not answer -show.
+    scratch.write("cc", "#!/bin/sh\n[ \"$1\" != -show ] && exec mpicc.mpich \"$@\"\n");
+    scratch.write("m.yaml", &format!(r#"
+mpi: {{{OPENMPI}, {MVAPICH}, mpich: {{pmi: pmi2, mpicc: ./compiler}}}}
+images: {{bare: $LAB/images/bare, folder: $LAB/images/debian12}}
+runtimes:
+  own: {{command: "apptainer exec {{binds}} {{env}} {{image}}", bind: "-B {{source}}:{{destination}}", env: "--env {{name}}={{value}}", modes: suid}}
+variants: {{pinned: {{runtime_args: [], env: {{TUNING: "1"}}}}}}
+matrix:
+  include:
+    - {{image: bare, model: bind, mode: suid}}
+    - {{mpi: mpich, image: folder, runtime: charliecloud, mode: [userns, sharens]}}
+    - {{mpi: mpich, image: folder, runtime: own, mode: suid, variant: pinned}}
+{BRIEF}"#));
+    scratch.in_lab("install cc compiler; step run mpimatrix run m.yaml -o c; survivors >survivors");
+    let summary = scratch.summary("c");
+    for id in [
+        "openmpi_container_bare_suid_bind",
+        "mvapich_container_bare_suid_bind",
+        "mpich_container_bare_suid_bind",
+        "mpich_container_folder_sharens_charliecloud",
+        "mpich_container_folder_suid_own_pinned",
+    ] {
+        summary.assert(&format!("{id}_1x2"), "ok", "");
+    }
+    summary.assert("mpich_container_folder_userns_charliecloud_1x2", "failed", "userns-shared-memory");
+    assert_eq!(scratch.read("survivors"), "");
+}
+
+#[test]
+fn osu_and_imb_run_through_the_matrix_without_rust() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let rest = "benchmarks: [bw, latency, msgrate, allreduce, barrier]\nsizes: [4KiB, 8KiB]\nrepeats: 1";
+    let grid = "matrix: {suite: osu, mode: suid, nodes: 2, include: {target: host, variant: lone}}";
+    let lone = "variants: {lone: {launcher_args: --mpi=none}}";
+    scratch.write("osu.yaml", &format!("mpi: {{{MVAPICH}}}\nimages: {{{DEBIAN12}}}\n{lone}\n{grid}\n{rest}"));
+    scratch.write("imb.yaml", &format!("mpi: {{intel-mpi: {{prefix: $LAB/impi_rt, env: {{FI_PROVIDER: tcp}}}}}}\nmatrix: {{suite: imb}}\nlocal: {{hosts: localhost}}\n{rest}"));
+    scratch.in_lab("PATH=${PATH/\\/run\\/lab\\/rust\\/bin:/}; ! command -v cargo || exit 1; step osu mpimatrix run osu.yaml -o osu; step imb mpimatrix run imb.yaml -o imb");
+    scratch.assert_step("imb", 0, &[]);
+    let (osu, imb) = (scratch.summary("osu"), scratch.summary("imb"));
+    osu.assert("mvapich_host_osu_2x1", "ok", "unbound");
+    osu.assert("mvapich_container_debian12_suid_osu_2x1", "ok", "unbound");
+    osu.assert("mvapich_host_lone_osu_2x1", "invalid", "singleton-ranks");
+    let contained = &osu.cell("mvapich_container_debian12_suid_osu_2x1")["facts"];
+    assert!(
+        contained["MPI library"].as_str().unwrap().starts_with("/opt/mvapich/lib/")
+            && contained["transport"] == "tcp between nodes"
+    );
+    assert!(imb.cells()[0]["facts"]["MPI version"].as_str().unwrap().contains("Version 2021"));
+    for (campaign, cell) in [("osu", "mvapich_host_osu_2x1"), ("imb", "intel-mpi_host_imb_1x2")] {
+        let rows = scratch.rows(&format!("{campaign}/results.csv"));
+        let measured = rows
+            .iter()
+            .filter(|row| row["cell"] == cell)
+            .map(|row| format!("{} {}", row["benchmark"], row["unit"]))
+            .dedup_with_count();
+        assert_eq!(
+            measured.map(|(sizes, series)| format!("{series} {sizes}")).join(", "),
+            "bw MB/s 2, latency us 2, msgrate msg/s 2, allreduce us 2, barrier us 1"
+        );
+    }
+}
+
+#[test]
+fn spawn_works_in_a_container_under_mpiexec_and_is_a_finding_under_srun() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let rest = "matrix: {mode: suid}\nbenchmarks: [spawn, startup]\nrepeats: 1\nstall: 8s";
+    scratch.write("m.yaml", &format!("mpi: {{{OPENMPI}}}\nimages: {{{DEBIAN12}}}\n{rest}"));
+    scratch.write(
+        "moved.yaml",
+        &scratch
+            .read("m.yaml")
+            .replace("spawn, ", "")
+            .replace("prefix:", "setup: 'taskset -p 1 $$', prefix:"),
+    );
+    scratch.in_lab(
+        "step local mpimatrix run m.yaml --scheduler local -o local; step slurm mpimatrix run m.yaml -o slurm
+        mpimatrix run moved.yaml --scheduler local -o moved; survivors >survivors",
+    );
+    scratch.assert_step("local", 0, &[]);
+    assert_eq!(scratch.rows("local/results.csv").iter().filter(|row| row["benchmark"] == "spawn").count(), 2);
+    let contained = "openmpi_container_debian12_suid_1x2";
+    scratch.summary("slurm").assert(contained, "partial", "spawn-failed");
+    assert_eq!(codes(scratch.summary("moved").cell(contained)), ["oversubscribed", "binding-differs"]);
+    assert_eq!(scratch.read("survivors"), "");
+}
+
+#[test]
+fn a_built_image_runs_its_own_kernel_and_init_finds_it() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    // Building needs the package mirror, which the lab cannot reach. Fakeroot also works where root lacks
+    // some capability, and its ids are granted only within a private mount namespace.
+    scratch.sh(
+        r#"export PATH=$PATH:$LAB/apptainer/bin MPIMATRIX_VENDOR=$LAB/vendor; echo root:200000:65536 >ids
+        unshare --mount sh -ec "mount --bind ids /etc/subuid; mount --bind ids /etc/subgid
+            mpimatrix image --os debian:12 --mpi mpich --from $LAB/images/bare --fakeroot" >images.yaml
+        cd images; sha256sum -c ./*.sha256"#,
+    );
+    let grid = "matrix: {target: container, nodes: 2}";
+    scratch.write(
+        "m.yaml",
+        &format!(
+            "mpi: {{mpich: {{pmi: pmi2, mpicc: none}}}}\n{}{grid}\n{BRIEF}",
+            scratch.read("images.yaml")
+        ),
+    );
+    scratch.in_lab(
+        "step run mpimatrix run m.yaml -o c; mpimatrix init; step doctor mpimatrix doctor mpimatrix.yaml",
+    );
+    scratch.assert_step("run", 0, &[]);
+    let digest =
+        scratch.summary("c").cells()[0]["facts"]["image digest"].as_str().unwrap().replace("sha256:", "");
+    assert!(scratch.read("images/debian12-mpich.sif.sha256").starts_with(&digest));
+    scratch.assert_step(
+        "doctor",
+        0,
+        &["mpich_container_debian12-mpich_suid_2x1", "openmpi_host_2x1", "4 of 4 cells worked"],
+    );
+}
+
+#[test]
+fn the_tarball_runs_the_main_job_with_no_checkout_and_no_network() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    scratch.sh(r#"PROFILE=dev DESTINATION=$PWD "$CHECKOUT/scripts/dist"; tar -xf mpimatrix-*.tar.gz --strip-components=1
+        readelf --dynamic --version-info bin/mpimatrix >linkage; mkdir root; cp bin/mpimatrix root; cp -r "$CHECKOUT/tests/fixtures/format-1" root/c
+        chroot root /mpimatrix figure c --format png,pdf"#);
+    assert!(!scratch.read("linkage").contains("NEEDED") && !scratch.read("linkage").contains("GLIBC"));
+    scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\n{BRIEF}"));
+    scratch
+        .in_lab("unset MPIMATRIX_VENDOR; mkdir home; HOME=$PWD/home step run bin/mpimatrix run m.yaml -o c");
+    scratch.assert_step("run", 0, &["Building the kernel", "report.html"]);
+}

@@ -1,0 +1,98 @@
+//! Whatever strikes a campaign, `resume` runs exactly the missing launches and blames no cell.
+
+use crate::lab_trust::BUILD_FAULT;
+use crate::support::{Scratch, codes};
+use itertools::Itertools;
+
+const ROUNDS: u32 = 4;
+
+/// Starts a run whose third round hangs while the file `hold` exists, so that a fault strikes during a launch.
+const START: &str = r#"
+start() {
+    rm -f hold armed; mpimatrix run m.yaml -o "$1" >run.log 2>&1 & runner=$!
+    await "grep -qs 'size=1024' $1/raw/*/3-*.out"; job=$(squeue -h -o %i); md5sum "$1"/raw/*/*.done >before
+}
+finish() { wait $runner && echo 0 >$1.exit || echo $? >$1.exit; cp run.log $1.log; }
+release() { rm hold; pkill -CONT -u lab -x kernel || true; }
+resume() { rm -f hold; step $1-resumed mpimatrix resume $1; md5sum --quiet -c before; }
+"#;
+
+fn campaign(nodes: u32, slurm: &str, script: &str) -> Option<Scratch> {
+    let scratch = Scratch::for_lab()?;
+    scratch.write("m.yaml", &format!("
+mpi: {{mpich: {{pmi: pmi2, mpicc: mpicc.mpich}}}}
+variants:
+  default: &fault {{env: {{LD_PRELOAD: $HERE/fault.so, FAULT: stop, FAULT_SIZE: 1024, FAULT_WHILE: $HERE/hold}}}}
+  twin: *fault
+matrix: {{nodes: {nodes}, variant: [default, twin]}}
+hooks: {{before_round: 'test $MPIMATRIX_ROUND != 3 || test -e $HERE/armed || touch $HERE/armed $HERE/hold'}}
+slurm: {{{slurm}}}
+benchmarks: bw\nsizes: [8, 1KiB]\nrepeats: {ROUNDS}\nbinding: none\nstall: 4m"));
+    scratch.in_lab(&format!("{BUILD_FAULT}\n{START}\n{script}"));
+    Some(scratch)
+}
+
+#[track_caller]
+fn assert_whole(scratch: &Scratch, campaign: &str, findings: &[&str]) {
+    for cell in scratch.summary(campaign).cells() {
+        assert_eq!((cell["status"].as_str().unwrap(), &codes(cell)[..]), ("ok", findings), "{campaign}");
+    }
+    let rows = scratch.rows(&format!("{campaign}/results.csv"));
+    assert_eq!(rows.len(), 2 * 2 * ROUNDS as usize);
+    assert!(rows.iter().map(|row| (&row["cell"], &row["round"], &row["size_bytes"])).all_unique());
+}
+
+#[test]
+fn the_runner_may_be_interrupted_or_killed() {
+    let script = "start c; kill -INT $runner; finish interrupted; squeue -h -o %T >state
+        mpimatrix resume c 2>run.log & runner=$!; await 'test -e c/.locks/1'; kill -KILL $runner; finish killed
+        step midway mpimatrix report c; release; resume c; squeue -h -t all >jobs";
+    let Some(scratch) = campaign(2, "", script) else { return };
+    scratch.assert_step("interrupted", 130, &["jobs go on", "mpimatrix resume", "mpimatrix cancel"]);
+    scratch.assert_step("midway", 0, &["Nothing so far, with 2 of 2 cells unfinished"]);
+    scratch.assert_step("c-resumed", 0, &[]);
+    assert_eq!((scratch.read("state").trim(), scratch.read("jobs").lines().count()), ("RUNNING", 1));
+    assert_whole(&scratch, "c", &[]);
+}
+
+#[test]
+fn a_cancelled_or_requeued_job_or_a_restarted_controller_loses_nothing() {
+    let script = "start cancelled; scancel $job; finish cancelled; resume cancelled
+        start requeued; rm hold; scontrol requeue $job; await '[ $(squeue -h -o %T) = PENDING ]'; scontrol update job $job StartTime=now; finish requeued
+        start restarted; labctl stop-controller; release; await 'grep -q \"trying again\" run.log'; labctl start-controller; finish restarted";
+    let Some(scratch) = campaign(2, "", script) else { return };
+    scratch.assert_step("cancelled", 3, &["CANCELLED", "4 launches to go", "mpimatrix resume"]);
+    for (step, campaign) in
+        [("cancelled-resumed", "cancelled"), ("requeued", "requeued"), ("restarted", "restarted")]
+    {
+        scratch.assert_step(step, 0, &[]);
+        assert_whole(&scratch, campaign, &[]);
+    }
+}
+
+#[test]
+fn a_time_limit_loses_nothing() {
+    let Some(scratch) = campaign(1, "time: 1", "start c; finish c; resume c") else { return };
+    scratch.assert_step("c", 3, &["TIMEOUT"]);
+    assert_whole(&scratch, "c", &[]);
+}
+
+#[test]
+fn after_a_node_dies_resume_says_that_the_nodes_changed() {
+    let script = "start c; labctl kill-node $(squeue -h -o %N); finish c; resume c";
+    let Some(scratch) = campaign(1, "options: --no-requeue", script) else { return };
+    scratch.assert_step("c", 3, &["NODE_FAIL"]);
+    scratch.assert_step("c-resumed", 0, &["cannot have the same nodes"]);
+    assert_whole(&scratch, "c", &["nodes-changed"]);
+}
+
+#[test]
+fn a_full_disk_leaves_no_half_record() {
+    let script =
+        "disk=/run/lab/small-disk; start $disk/c; cat /dev/zero >$disk/filler || true; release; finish full
+        rm $disk/filler; step resumed mpimatrix resume $disk/c; md5sum --quiet -c before; cp -r $disk/c c";
+    let Some(scratch) = campaign(1, "", script) else { return };
+    scratch.assert_step("full", 3, &["disk"]);
+    scratch.assert_step("resumed", 0, &[]);
+    assert_whole(&scratch, "c", &[]);
+}

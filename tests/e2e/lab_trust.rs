@@ -1,0 +1,194 @@
+//! Faults caused for real, and the status and finding that each must get.
+
+use crate::support::{BRIEF, DEBIAN12, MPICH, MVAPICH, OPENMPI, Scratch, codes, list};
+use itertools::Itertools;
+use serde_json::json;
+
+pub const BUILD_FAULT: &str = r#"gcc -shared -fPIC -o fault.so "$CHECKOUT/tests/e2e/stand-ins/fault.c""#;
+
+#[test]
+fn a_run_that_is_not_what_its_label_says_is_invalid() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    scratch.write("m.yaml", &format!(r#"
+mpi:
+  {MPICH}
+  mpich-pmix: {{pmi: pmix, mpicc: mpicc.mpich}}
+  openmpi-pmi2: {{pmi: pmi2, mpicc: mpicc.openmpi}}
+  openmpi-mislabelled: {{pmi: pmi2, mpicc: mpicc.mpich}}
+images:
+  {DEBIAN12}
+  forgetful: {{path: $LAB/images/debian12.sif, setup: unset TUNING, env: {{TUNING: on}}}}
+  absent: absent.sif
+  bare: $LAB/images/bare
+  clashing: {{path: $LAB/images/debian12.sif, binds: "$LAB/images/debian13/usr/lib/x86_64-linux-gnu/libmpich.so.12:/usr/lib/x86_64-linux-gnu/libmpich.so.12"}}
+runtimes:
+  singularity: {{path: apptainer-rootless}}
+  pretend: {{command: "env IMAGE={{image}}"}}
+variants:
+  cleanenv: {{runtime_args: --cleanenv}}
+  leak: {{env: {{LD_LIBRARY_PATH: $HERE/lib}}}}
+  packed: {{launcher_args: --nodes=1 --ntasks-per-node=2}}
+matrix:
+  mpi: mpich
+  image: debian12
+  mode: suid
+  nodes: 2
+  include:
+    - {{mpi: [mpich-pmix, openmpi-pmi2, openmpi-mislabelled], target: host}}
+    - {{target: host, variant: packed}}
+    - {{target: container, variant: [cleanenv, leak]}}
+    - {{image: [forgetful, absent, bare, clashing]}}
+    - {{runtime: [singularity, pretend]}}
+{BRIEF}"#));
+    scratch.in_lab("mkdir lib; cp /usr/lib/x86_64-linux-gnu/libmpich.so.12 lib; step doctor mpimatrix doctor m.yaml -o c; mpimatrix report c; survivors >survivors");
+    scratch.assert_step("doctor", 1, &["2 of 14 cells worked", "apptainer-suid"]);
+    let summary = scratch.summary("c");
+    for (id, status, code) in [
+        ("mpich_host", "ok", ""),
+        ("mpich_container_debian12_suid", "ok", ""),
+        ("mpich-pmix_host", "invalid", "singleton-ranks"),
+        ("openmpi-pmi2_host", "failed", "pmi-mismatch"),
+        ("openmpi-mislabelled_host", "invalid", "wrong-mpi"),
+        ("mpich_host_packed", "invalid", "wrong-layout"),
+        ("mpich_container_debian12_suid_cleanenv", "invalid", "singleton-ranks"),
+        ("mpich_container_debian12_suid_leak", "invalid", "wrong-mpi"),
+        ("mpich_container_forgetful_suid", "invalid", "wrong-env"),
+        ("mpich_container_absent_suid", "failed", "missing-image"),
+        ("mpich_container_bare_suid", "failed", "missing-library"),
+        ("mpich_container_clashing_suid", "failed", "glibc-clash"),
+        ("mpich_container_debian12_suid_singularity", "invalid", "wrong-mode"),
+        ("mpich_container_debian12_pretend", "invalid", "wrong-target"),
+    ] {
+        summary.assert(&format!("{id}_2x1"), status, code);
+    }
+    assert_eq!(
+        list(&summary.0["comparisons"]).iter().map(|c| &c["cell"]).collect_vec(),
+        ["mpich_container_debian12_suid_2x1"]
+    );
+    assert_eq!(
+        (scratch.read("survivors").as_str(), list(&scratch.json("c/campaign.json")["jobs"]).len()),
+        ("", 1)
+    );
+}
+
+#[test]
+fn the_userns_faults_have_their_cures_and_debug_reproduces_them() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let grid = "matrix: {mpi: [mpich, mvapich], target: container, mode: [userns, sharens], variant: [default, no-proc-link, no-cma],\n  \
+                exclude: {mode: sharens, variant: [no-proc-link, no-cma]}}";
+    scratch.write("m.yaml", &format!("mpi: {{{MPICH}, {MVAPICH}}}\nimages: {{{DEBIAN12}}}\n{grid}\n{BRIEF}"));
+    scratch.in_lab(r#"step run mpimatrix run m.yaml -o c; step debug mpimatrix debug c mpich_container_debian12_userns_1x2; survivors >survivors
+        step by-hand bash -c "$(tail -n 1 debug.log)""#);
+    let summary = scratch.summary("c");
+    summary.assert("mpich_container_debian12_userns_1x2", "failed", "userns-shared-memory");
+    summary.assert("mvapich_container_debian12_userns_1x2", "partial", "userns-shared-memory");
+    summary.assert("mvapich_container_debian12_userns_no-proc-link_1x2", "partial", "userns-shared-memory");
+    for cured in [
+        "mpich_container_debian12_userns_no-proc-link",
+        "mpich_container_debian12_sharens",
+        "mvapich_container_debian12_userns_no-cma",
+        "mvapich_container_debian12_sharens",
+    ] {
+        summary.assert(&format!("{cured}_1x2"), "ok", "");
+    }
+    scratch.assert_step("debug", 0, &["First error:\n  [", "Permission denied", "UCX_LOG_LEVEL=info"]);
+    assert!(scratch.read("by-hand.log").contains("Permission denied"));
+    assert_eq!(scratch.read("survivors"), "");
+}
+
+#[test]
+fn a_stopped_killed_or_corrupting_rank_costs_only_what_it_must() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let variants = ["stop", "kill", "corrupt"].map(|fault| {
+        format!("{fault}: {{env: {{LD_PRELOAD: $HERE/fault.so, FAULT: {fault}, FAULT_SIZE: 1024}}}}")
+    });
+    scratch.write(
+        "site.yaml",
+        "- {code: site-fault, match: 'Killed...program', cause: A site's own., fix: Ask the admins.}",
+    );
+    let rest = "benchmarks: [bw, latency]\nsizes: [8, 1KiB, 4KiB]\nrepeats: 1\nbinding: none\nstall: 3s";
+    let grid = "matrix: {target: container, nodes: 2, variant: [stop, kill, corrupt]}";
+    scratch.write(
+        "m.yaml",
+        &format!(
+            "mpi: {{{MPICH}}}\nimages: {{{DEBIAN12}}}\nvariants: {{{}}}\n{grid}\n{rest}",
+            variants.join(", ")
+        ),
+    );
+    scratch.write("memory.yaml", &format!("mpi: {{mpich: {{pmi: pmi2, mpicc: mpicc.mpich}}}}\nvariants: {{tight: {{launcher_args: prlimit --as=1500000000}}}}\nmatrix: {{variant: tight}}\n{}", BRIEF.replace("256KiB", "1GiB")));
+    scratch.in_lab(&format!("{BUILD_FAULT}; step run mpimatrix run m.yaml -o c; survivors >survivors; step memory mpimatrix run memory.yaml -o memory
+        cp -r c site; mkdir site/known-failures; cp site.yaml site/known-failures; mpimatrix collect site"));
+    scratch.assert_step("run", 1, &["hung in bw at 1 KiB", "died in bw at 1 KiB (SIGKILL)"]);
+    let (summary, rows) = (scratch.summary("c"), scratch.rows("c/results.csv"));
+    for (fault, code, bandwidths) in
+        [("stop", "hang", "8"), ("kill", "crash", "8"), ("corrupt", "data-corruption", "8 4096")]
+    {
+        let id = format!("mpich_container_debian12_userns_{fault}_2x1");
+        summary.assert(&id, "partial", code);
+        let sizes = |benchmark| {
+            rows.iter()
+                .filter(|row| row["cell"] == id && row["benchmark"] == benchmark)
+                .map(|row| &row["size_bytes"])
+                .join(" ")
+        };
+        assert_eq!([sizes("bw"), sizes("latency")], [bandwidths, "8 1024 4096"], "{fault}");
+    }
+    assert_eq!(scratch.read("survivors"), "");
+    scratch.summary("memory").assert("mpich_host_tight_1x2", "failed", "out-of-memory");
+    scratch.summary("site").assert("mpich_container_debian12_userns_kill_2x1", "partial", "site-fault");
+}
+
+#[test]
+fn the_transport_is_told_from_the_counters() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    // The lab has no fabric. One made-up port stays idle; another's counter is the node's real Ethernet counter.
+    for tree in ["idle", "busy"] {
+        scratch.write(&format!("{tree}/class/infiniband/mlx5_0/ports/1/state"), "4: ACTIVE\n");
+        scratch.write(&format!("{tree}/devices/system/cpu/online"), "0-255\n");
+        std::fs::create_dir(scratch.path(&format!("{tree}/class/infiniband/mlx5_0/ports/1/counters")))
+            .unwrap();
+    }
+    let counter = "class/infiniband/mlx5_0/ports/1/counters/port_xmit_data";
+    scratch.write(&format!("idle/{counter}"), "7\n");
+    std::os::unix::fs::symlink(
+        "/sys/class/net/eth0/statistics/tx_bytes",
+        scratch.path(&format!("busy/{counter}")),
+    )
+    .unwrap();
+    scratch.write("m.yaml", &format!("
+mpi: {{{OPENMPI}}}
+variants:
+  fabric: {{env: {{MPIMATRIX_SYSFS: $HERE/busy, MPIMATRIX_NETDEV: /dev/null}}}}
+  idle-fabric: {{env: {{MPIMATRIX_SYSFS: $HERE/idle}}}}
+  ip-over-fabric: {{env: {{MPIMATRIX_SYSFS: $HERE/busy}}}}
+  expected: {{env: {{MPIMATRIX_SYSFS: $HERE/idle}}}}
+  blind: {{env: {{MPIMATRIX_NETDEV: /dev/null}}}}
+matrix: {{nodes: 2, variant: [default, fabric, idle-fabric, ip-over-fabric, expected, blind], include: {{nodes: 1, variant: ompi-tcp}}}}
+baselines: {{variant: fabric}}
+expect: {{where: {{variant: expected}}, transport: tcp}}
+{BRIEF}"));
+    scratch.in_lab("step run mpimatrix run m.yaml -o c");
+    scratch.assert_step(
+        "run",
+        1,
+        &[
+            "that have a fast fabric (mlx5_0)",
+            "where openmpi_host_fabric_2x1 used the fabric",
+            "within a node",
+        ],
+    );
+    let summary = scratch.summary("c");
+    let seen =
+        summary.cells().iter().map(|cell| json!([cell["facts"]["transport"], codes(cell)])).collect_vec();
+    let (tcp, fallback) = ("tcp between nodes", ["tcp-fallback"]);
+    let expected = json!([
+        [tcp, fallback],
+        ["fabric between nodes", []],
+        [tcp, fallback],
+        [tcp, fallback],
+        [tcp, []],
+        ["unknown between nodes", []],
+        ["tcp within nodes", fallback]
+    ]);
+    assert_eq!(json!(seen), expected);
+}

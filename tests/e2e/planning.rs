@@ -1,0 +1,114 @@
+//! What needs no MPI: plans, scripts, stored campaigns and references.
+
+use crate::support::{Scratch, list};
+
+#[test]
+fn a_bad_matrix_is_refused_before_anything_is_written() {
+    let scratch = Scratch::new();
+    scratch.write("bad.yaml", "mpi: {a: {}}\nmatrix:\n  rank_per_node: 2\n");
+    scratch.write("wide.yaml", "mpi: {a: {}}\nmatrix: {nodes: 2}\n");
+    scratch.sh(
+        "step bad mpimatrix run bad.yaml -o out; step wide mpimatrix run wide.yaml --scheduler local -o out
+        step odd mpimatrix plan wide.yaml -o $'out/a\\nb'; step absent mpimatrix plan absent.yaml",
+    );
+    scratch.assert_step("bad", 2, &["bad.yaml:3:3", "did you mean `ranks_per_node`"]);
+    scratch.assert_step("wide", 2, &["needs 2 nodes", "local: {hosts"]);
+    scratch.assert_step("odd", 2, &["holds '\\n'"]);
+    scratch.assert_step("absent", 2, &["cannot read absent.yaml"]);
+    assert!(!scratch.path("out").exists());
+}
+
+#[test]
+fn a_campaign_is_never_overwritten() {
+    let scratch = Scratch::new();
+    scratch.sh("plan() { mpimatrix plan \"$CHECKOUT/matrices/ciq-2023.yaml\" -o out --json; }
+        plan >plan.json; cp -r out copy; step again plan; diff -r out copy");
+    scratch.assert_step("again", 2, &["never overwritten"]);
+    let plan = scratch.json("plan.json");
+    assert_eq!((list(&plan["cells"]).len(), list(&plan["jobs"]).len()), (30, 2));
+    assert_eq!(plan["cells"][0]["axes"]["nodes"], 1);
+}
+
+#[test]
+fn every_job_script_passes_shellcheck() {
+    let scratch = Scratch::new();
+    scratch.write("odd.yaml", r#"
+name: "it's $(odd) %j"
+mpi: {"a b": {modules: "x`y`", spack: "m %gcc", guix: [m], setup: "echo $HOME", env: {X: "it's\n\\ ~ \"$(id)\" “q”"}}}
+images: {"$i": {path: "a b.sif", setup: "true"}}
+matrix: {runtime: [apptainer, charliecloud], model: [contained, bind], suite: [builtin, osu, imb]}
+benchmarks: [bw, spawn]
+hooks: {before_job: "echo $X", after_round: [date, "false || true"]}"#);
+    scratch.sh(r#"for matrix in "$CHECKOUT"/matrices/*.yaml odd.yaml; do mpimatrix plan "$matrix" -o "$(basename "$matrix" .yaml)"; done
+        mpimatrix plan odd.yaml --scheduler local -o "local dir"
+        shellcheck ./*/jobs/001*.sbatch odd/bin/*.sh; ls ./*/jobs/001*.sbatch >checked"#);
+    assert_eq!(scratch.read("checked").lines().count(), 8);
+}
+
+#[test]
+fn a_stored_campaign_of_format_1_opens_whole_with_no_tool_on_path() {
+    let scratch = Scratch::new();
+    scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-1" old; program=$(command -v mpimatrix)
+        step report env PATH=/nowhere "$program" report old; step compare env PATH=/nowhere "$program" compare old old --margin 10000%
+        cp -r old newer; sed -i 's/"format": 1/"format": 2/' newer/campaign.json; step newer mpimatrix report newer"#);
+    scratch.assert_step("report", 0, &["report.html"]);
+    scratch.assert_step("compare", 0, &["No regression"]);
+    scratch.assert_step("newer", 2, &["has format 2", "newer mpimatrix"]);
+    let summary = scratch.summary("old");
+    let statuses: Vec<_> =
+        summary.cells().iter().map(|cell| format!("{} {}", cell["id"], cell["status"])).collect();
+    let results = scratch.read("old/results.csv");
+    let ends = results.lines().take(3).chain(results.lines().last()).collect::<Vec<_>>().join("\n");
+    let first = &summary.0["comparisons"][0];
+    insta::assert_snapshot!(format!(
+        "{}\n{} rows\n{ends}\n{} {:.4}",
+        statuses.join("\n"),
+        results.lines().count() - 1,
+        first["verdict"],
+        first["slowdown"].as_f64().unwrap()
+    ));
+}
+
+#[test]
+fn a_half_written_record_is_not_read_as_a_result() {
+    let scratch = Scratch::new();
+    scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-1" old; truncate -s -9 old/raw/openmpi_host_2x1/2.done; mpimatrix collect old"#);
+    scratch.summary("old").assert("openmpi_host_2x1", "pending", "damaged-record");
+    assert!(
+        !scratch
+            .rows("old/results.csv")
+            .iter()
+            .any(|row| row["cell"] == "openmpi_host_2x1" && row["round"] == "2")
+    );
+}
+
+#[test]
+fn the_schema_completions_and_man_page_cover_the_interface() {
+    let scratch = Scratch::new();
+    scratch.sh("mpimatrix schema >schema.json; mpimatrix completions bash >completions; bash -n completions; mpimatrix man -o man");
+    let schema = scratch.json("schema.json");
+    let reference = std::fs::read_to_string(crate::support::checkout().join("docs/matrix.md")).unwrap();
+    let sections = schema["definitions"].as_object().unwrap().values().chain([&schema]);
+    for key in sections
+        .filter_map(|section| section["properties"].as_object())
+        .flat_map(|keys| keys.keys())
+        .filter(|key| !key.contains('-'))
+    {
+        assert!(reference.contains(&format!("`{key}`")), "docs/matrix.md does not mention {key}");
+    }
+    assert!(scratch.read("completions").contains("--in-allocation"));
+    assert!(scratch.read("man/mpimatrix-bisect.1").contains("placeholder"));
+}
+
+#[test]
+fn every_distribution_and_mpi_has_a_definition() {
+    let scratch = Scratch::new();
+    scratch.sh("for os in rocky:8.10 alma ubuntu debian opensuse; do for mpi in openmpi mpich mvapich; do
+            mpimatrix image --os $os --mpi $mpi --definition-only; done; done
+        mpimatrix image --os rocky9 --mpi mpich --spack 'mpich@4.1 %gcc' --definition-only -o images/spack.sif
+        for definition in images/*.def; do sed -n '/^%post/,/^%environment/p' $definition | grep -v ^% | sh -n; done; ls images/*.def >all");
+    assert_eq!(scratch.read("all").lines().count(), 16);
+    assert!(scratch.read("images/rocky8.10-openmpi.def").contains("From: rockylinux/rockylinux:8.10"));
+    assert!(scratch.read("images/spack.def").contains("spack install 'mpich@4.1 %gcc'"));
+    assert!(scratch.read("images/debian12-mvapich.def").contains("spack install mvapich"));
+}

@@ -1,0 +1,29 @@
+/* Preloaded into MPICH's ranks to make rank 1 misbehave when it receives FAULT_SIZE bytes.
+ * FAULT is stop, kill or corrupt. If FAULT_WHILE names a file, only while that exists. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *to_corrupt;
+
+int MPI_Irecv(void *buffer, int count, int type, int source, int tag, int comm, void *request) {
+    int (*real)(void *, int, int, int, int, int, void *) = dlsym(RTLD_NEXT, "PMPI_Irecv");
+    const char *fault = getenv("FAULT"), *flag = getenv("FAULT_WHILE");
+    to_corrupt = NULL;
+    if (source == 0 && count == atoi(getenv("FAULT_SIZE")) && (!flag || access(flag, F_OK) == 0)) {
+        if (!strcmp(fault, "stop")) raise(SIGSTOP);
+        if (!strcmp(fault, "kill")) raise(SIGKILL);
+        if (!strcmp(fault, "corrupt")) to_corrupt = buffer;
+    }
+    return real(buffer, count, type, source, tag, comm, request);
+}
+
+int MPI_Waitall(int count, void *requests, void *statuses) {
+    int (*real)(int, void *, void *) = dlsym(RTLD_NEXT, "PMPI_Waitall");
+    int result = real(count, requests, statuses);
+    if (to_corrupt) to_corrupt[1] = 0, to_corrupt = NULL;
+    return result;
+}

@@ -1,0 +1,178 @@
+//! A scratch folder in which scripts run, on this machine or in the lab.
+
+use serde_json::Value;
+use std::collections::HashMap;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+pub const LAB: &str = "/var/cache/mpimatrix-lab";
+pub const MPICH: &str = "mpich: {pmi: pmi2, mpicc: mpicc.mpich}";
+pub const OPENMPI: &str = "openmpi: {pmi: pmix, mpicc: mpicc.openmpi}";
+pub const MVAPICH: &str = "mvapich: {pmi: pmi2, prefix: $LAB/mvapich, env: {MPICH_CC: gcc}}";
+pub const DEBIAN12: &str = "debian12: {path: $LAB/images/debian12.sif, prefix: '/opt/{mpi}'}";
+/// One quick round, with enough bytes for the traffic counters.
+pub const BRIEF: &str = "benchmarks: [bw]\nsizes: [8, 256KiB]\nrepeats: 1\nbinding: none";
+
+/// For scripts. `step NAME COMMAND...` keeps a command's output in NAME.log and its status in NAME.exit.
+const PRELUDE: &str = r#"
+step() { local name=$1 status=0; shift; "$@" >"$name.log" 2>&1 || status=$?; echo $status >"$name.exit"; }
+await() { for _ in $(seq 1500); do eval "$1" && return; sleep 0.1; done; echo "never true: $1"; exit 1; }
+records() { find "$1/raw" -name '*.done' 2>/dev/null | wc -l; }
+survivors() { grep -lsz '^MPIMATRIX_LAUNCH=' /proc/[0-9]*/environ || pgrep -a 'squashfuse|^kernel$|^starter' || true; }
+set -e
+"#;
+
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A copy, because the test of `make dist` relinks the original.
+static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bin");
+    fs::create_dir_all(&folder).unwrap();
+    let install = Command::new("install").arg(env!("CARGO_BIN_EXE_mpimatrix")).arg(&folder).status();
+    assert!(install.unwrap().success());
+    folder
+});
+
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    _cores: Option<MutexGuard<'static, ()>>,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("mpimatrix-test").tempdir_in("/tmp").unwrap();
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
+        Self { folder, _cores: None }
+    }
+
+    /// For tests that run MPI, whose ranks spin and must not share cores with another test's.
+    pub fn with_cores() -> Self {
+        static CORES: Mutex<()> = Mutex::new(());
+        let mut scratch = Self::new();
+        scratch._cores = Some(CORES.lock().unwrap_or_else(PoisonError::into_inner));
+        scratch
+    }
+
+    /// `None`, with a word about it, where the lab cannot run.
+    pub fn for_lab() -> Option<Self> {
+        if nix::unistd::geteuid().is_root() {
+            return Some(Self::with_cores());
+        }
+        let test = std::thread::current().name().unwrap_or_default().to_string();
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs root, and CI may skip nothing");
+        // Written directly, because the test harness would swallow eprintln.
+        std::io::stderr().write_all(format!("SKIPPED {test}: the lab needs root\n").as_bytes()).unwrap();
+        None
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// `$LAB` and `$HERE` in the text stand for the lab's folder and this one.
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(
+            self.path(name),
+            text.replace("$LAB", LAB).replace("$HERE", self.folder.path().to_str().unwrap()),
+        )
+        .unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    pub fn sh(&self, script: &str) {
+        self.run(Command::new("bash"), script);
+    }
+
+    pub fn in_lab(&self, script: &str) {
+        let mut lab = Command::new(checkout().join("tests/lab/run"));
+        lab.arg("bash").env("MPIMATRIX_BIN", PROGRAMS.join("mpimatrix"));
+        self.run(lab, script);
+    }
+
+    fn run(&self, mut shell: Command, script: &str) {
+        let script = format!("CHECKOUT='{}' LAB={LAB}\n{PRELUDE}\n{script}", checkout().display());
+        shell.args(["-c", &script]).current_dir(&self.folder);
+        shell.env("PATH", format!("{}:{}", PROGRAMS.display(), std::env::var("PATH").unwrap()));
+        let output = shell.env("MPIMATRIX_CACHE", PROGRAMS.with_file_name("cache")).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        assert!(output.status.success(), "{}{}", text(&output.stdout), text(&output.stderr));
+    }
+
+    /// Checks a `step`: its exit status, and that it said each of these things.
+    #[track_caller]
+    pub fn assert_step(&self, name: &str, exit: i32, said: &[&str]) {
+        let log = self.read(&format!("{name}.log"));
+        assert_eq!(self.read(&format!("{name}.exit")).trim(), exit.to_string(), "{name}:\n{log}");
+        for words in said {
+            assert!(log.contains(words), "{name} did not say {words:?}:\n{log}");
+        }
+    }
+
+    pub fn summary(&self, campaign: &str) -> Summary {
+        Summary(self.json(&format!("{campaign}/summary.json")))
+    }
+
+    /// The rows of a CSV file none of whose fields holds a comma.
+    pub fn rows(&self, name: &str) -> Vec<HashMap<String, String>> {
+        let text = self.read(name);
+        let mut lines = text.lines().map(|line| line.split(',').map(String::from));
+        let header = lines.next().unwrap();
+        lines.map(|fields| header.clone().zip(fields).collect()).collect()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.folder.disable_cleanup(true);
+            eprintln!("The test's files are in {}", self.folder.path().display());
+        }
+    }
+}
+
+pub struct Summary(pub Value);
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
+}
+
+pub fn codes(cell: &Value) -> Vec<&str> {
+    list(&cell["findings"]).iter().map(|finding| finding["code"].as_str().unwrap()).collect()
+}
+
+impl Summary {
+    pub fn cells(&self) -> &[Value] {
+        list(&self.0["cells"])
+    }
+
+    #[track_caller]
+    pub fn cell(&self, id: &str) -> &Value {
+        self.cells().iter().find(|cell| cell["id"] == id).unwrap_or_else(|| panic!("no cell {id}"))
+    }
+
+    /// Checks a cell's status, and its weightiest finding; `""` stands for none at all.
+    #[track_caller]
+    pub fn assert(&self, id: &str, status: &str, code: &str) {
+        let cell = self.cell(id);
+        assert_eq!(
+            (cell["status"].as_str().unwrap(), *codes(cell).first().unwrap_or(&"")),
+            (status, code),
+            "{id}: {:#}",
+            cell["findings"]
+        );
+    }
+}

@@ -75,13 +75,14 @@ matrix:
 fn the_userns_faults_have_their_cures_and_debug_reproduces_them() {
     let Some(scratch) = Scratch::for_lab() else { return };
     let grid = "matrix: {mpi: [mpich, mvapich], target: container, mode: [userns, sharens], variant: [default, no-proc-link, no-cma],\n  \
-                exclude: {mode: sharens, variant: [no-proc-link, no-cma]}}";
+                exclude: {mode: sharens, variant: [no-proc-link, no-cma]}, include: {mpi: mvapich, mode: suid, variant: no-proc-link}}";
     scratch.write("m.yaml", &format!("mpi: {{{MPICH}, {MVAPICH}}}\nimages: {{{DEBIAN12}}}\n{grid}\n{BRIEF}"));
     scratch.in_lab(r#"step run mpimatrix run m.yaml -o c; step debug mpimatrix debug c mpich_container_debian12_userns_1x2; survivors >survivors
         step by-hand bash -c "$(tail -n 1 debug.log)""#);
     let summary = scratch.summary("c");
     summary.assert("mpich_container_debian12_userns_1x2", "failed", "userns-shared-memory");
     summary.assert("mvapich_container_debian12_userns_1x2", "partial", "userns-shared-memory");
+    // This one prints nothing telling, so it is known only by its sibling under suid working.
     summary.assert("mvapich_container_debian12_userns_no-proc-link_1x2", "partial", "userns-shared-memory");
     for cured in [
         "mpich_container_debian12_userns_no-proc-link",

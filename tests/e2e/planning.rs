@@ -72,8 +72,12 @@ fn a_stored_campaign_of_format_1_opens_whole_with_no_tool_on_path() {
 #[test]
 fn a_half_written_record_is_not_read_as_a_result() {
     let scratch = Scratch::new();
-    scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-1" old; truncate -s -9 old/raw/openmpi_host_2x1/2.done; mpimatrix collect old"#);
-    scratch.summary("old").assert("openmpi_host_2x1", "pending", "damaged-record");
+    scratch
+        .sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-1" old; truncate -s -9 old/raw/openmpi_host_2x1/2.done
+        sed -i '/finished/,$d' old/raw/openmpi_host_1x2/1-*.out; mpimatrix collect old"#);
+    for cell in ["openmpi_host_2x1", "openmpi_host_1x2"] {
+        scratch.summary("old").assert(cell, "pending", "damaged-record");
+    }
     assert!(
         !scratch
             .rows("old/results.csv")

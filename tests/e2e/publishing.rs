@@ -51,6 +51,18 @@ fn compare_exits_by_what_it_could_judge() {
 }
 
 #[test]
+fn a_campaign_with_fewer_sizes_hides_nothing() {
+    let scratch = with_tables();
+    scratch.sh("grep -E '^(#|[1248] )' full >small; { cat small; grep -vE '^[1248] ' half; } >large-halved
+        mpimatrix import small -o small.c; for day in 1 2 3; do mpimatrix import full -o day$day; done; mpimatrix import large-halved -o new
+        step hidden mpimatrix compare day1 small.c new; step shrunk mpimatrix compare day1 small.c
+        step history mpimatrix history small.c day? new");
+    scratch.assert_step("hidden", 1, &["at 16 B to 128 KiB"]);
+    scratch.assert_step("shrunk", 0, &["no longer measures bw at 16 B"]);
+    scratch.assert_step("history", 0, &["Change points in 1 of 1"]);
+}
+
+#[test]
 fn history_names_the_campaign_of_a_step() {
     let scratch = with_tables();
     scratch.sh("for day in 1 2 3 4 5 6 7; do mpimatrix import $([ $day -lt 5 ] && echo full || echo half) -o day$day; done

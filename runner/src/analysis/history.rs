@@ -6,7 +6,7 @@ use crate::diagnose::facts::Change;
 use crate::diagnose::{CellResult, Status};
 use crate::error::Result;
 use crate::matrix::Percent;
-use crate::stats::{self, Band, Contrast, Estimate};
+use crate::stats::{self, Band, Contrast, Estimate, Series};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -86,13 +86,15 @@ impl History {
                 .map(|series| series.benchmark.as_str())
                 .unique()
             {
-                // A campaign whose curve stopped early would cost all the others their larger sizes.
-                let is_whole = |cell: &CellResult| cell.stops.iter().all(|stop| stop.benchmark != benchmark);
-                let any_whole =
-                    cells.iter().any(|(_, cell)| cell.usable(benchmark).is_some() && is_whole(cell));
-                let usable = cells.iter().filter(|(_, cell)| is_whole(cell) || !any_whole);
+                let measured =
+                    cells.iter().filter_map(|seen| Some((*seen, seen.1.usable(benchmark)?))).collect_vec();
+                // A campaign that lacks the usual sizes is passed over, or it would cost all the others those sizes.
+                let usual = measured.iter().flat_map(|(_, series)| series.measured_sizes()).counts();
+                let has_usual = |series: &Series| {
+                    usual.iter().all(|(size, count)| 2 * count <= measured.len() || series.has(*size))
+                };
                 let (seen, series): (Vec<_>, Vec<_>) =
-                    usable.filter_map(|seen| Some((*seen, seen.1.usable(benchmark)?))).unzip();
+                    measured.iter().copied().filter(|(_, series)| has_usual(series)).unzip();
                 let broken_in = cells
                     .iter()
                     .filter(|(_, cell)| cell.status != Status::Ok)

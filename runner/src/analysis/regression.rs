@@ -3,11 +3,11 @@
 use super::comparison::{Comparison, Outliers, Subject};
 use crate::campaign::{Campaign, FORMAT};
 use crate::diagnose::facts::{self, Change};
-use crate::diagnose::{self, CellResult, Finding, Status};
+use crate::diagnose::{self, CellResult, Code, Finding, Status};
 use crate::error::{Error, Exit, Result};
-use crate::matrix::{Axes, Axis, Percent};
+use crate::matrix::{Axes, Axis, Bytes, Percent};
 use crate::stats::{self, Rules, Verdict};
-use crate::text::count;
+use crate::text::{count, some_of};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
@@ -95,6 +95,8 @@ pub struct Regression {
     pub warnings: Vec<String>,
     #[serde(skip)]
     is_unfinished: bool,
+    #[serde(skip)]
+    fell_back: bool,
 }
 
 impl Regression {
@@ -109,8 +111,11 @@ impl Regression {
         let (mut subjects, mut cases) = (Vec::new(), Vec::new());
         for (cell, earlier) in &matched {
             for series in cell.usable_series() {
-                let (olds, old_series): (Vec<&CellResult>, Vec<_>) =
-                    earlier.iter().filter_map(|old| Some((*old, old.usable(&series.benchmark)?))).unzip();
+                // An old campaign with fewer sizes would cost the comparison the others.
+                let measured = earlier.iter().filter_map(|old| Some((*old, old.usable(&series.benchmark)?)));
+                let fullest = measured
+                    .max_set_by_key(|(_, old)| old.measured_sizes().filter(|&size| series.has(size)).count());
+                let (olds, old_series): (Vec<&CellResult>, Vec<_>) = fullest.into_iter().unzip();
                 if let Some(latest) = olds.last() {
                     subjects.push((*cell, *latest));
                     cases.push((series, old_series));
@@ -183,7 +188,8 @@ impl Regression {
             is_unfinished: latest().any(|(cell, _)| cell.status == Status::Pending),
             comparisons,
             broken,
-            warnings: warning.into_iter().collect(),
+            warnings: warning.into_iter().chain(latest().flat_map(|(cell, old)| losses(cell, old))).collect(),
+            fell_back: latest().any(|(cell, old)| has_fallen_back(cell, old)),
         })
     }
 
@@ -199,6 +205,9 @@ impl Regression {
         );
         let suspected = self.comparisons.iter().filter(|comparison| comparison.suspected).count();
         let total = count(self.comparisons.len(), "comparison");
+        let is_unproven = |c: &Comparison| {
+            c.overall.interval.is_none() && c.overall.slowdown.ln() > self.margin.log_ratio()
+        };
         let undecided = |text: &str| (Exit::Undecided, text.to_string());
         match () {
             () if slower + broken > 0 => {
@@ -223,6 +232,10 @@ impl Regression {
             () if suspected > 0 => undecided(&format!(
                 "Suspected regression in {suspected} of {total}: measure again with more rounds."
             )),
+            () if self.fell_back => undecided("Suspected regression: a cell has fallen back to TCP."),
+            () if self.comparisons.iter().any(is_unproven) => {
+                undecided("Suspected regression, with too few rounds to judge it: each side needs three.")
+            }
             () if self.is_unfinished => {
                 undecided("No regression so far, but the new campaign is not finished.")
             }
@@ -247,6 +260,24 @@ impl Regression {
         let source = if self.drift_estimated { "estimated from the old campaigns" } else { "assumed" };
         format!("Margin {}; drift {} for each campaign ({source}).", self.margin, self.drift)
     }
+}
+
+fn has_fallen_back(cell: &CellResult, old: &CellResult) -> bool {
+    cell.has(Code::TcpFallback) && !old.has(Code::TcpFallback)
+}
+
+/// What a cell that still works has lost, and no verdict would show.
+fn losses(cell: &CellResult, old: &CellResult) -> Vec<String> {
+    let missing = old.usable_series().iter().filter(|_| cell.status == Status::Ok).filter_map(|earlier| {
+        let Some(series) = cell.usable(&earlier.benchmark) else { return Some(earlier.benchmark.clone()) };
+        let sizes =
+            earlier.measured_sizes().filter(|&size| !series.has(size)).flatten().map(Bytes).collect_vec();
+        (!sizes.is_empty()).then(|| format!("{} at {}", earlier.benchmark, some_of(&sizes, 3)))
+    });
+    let missing = missing.map(|what| format!("{} no longer measures {what}.", cell.id));
+    missing
+        .chain(has_fallen_back(cell, old).then(|| format!("{} has fallen back to TCP.", cell.id)))
+        .collect()
 }
 
 fn broke(new: &Side, cell: &CellResult, old: &CellResult) -> Option<Broken> {

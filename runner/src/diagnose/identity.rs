@@ -47,7 +47,7 @@ fn singletons(axes: &Axes, evidence: &Evidence) -> Option<Finding> {
 
 fn layout(axes: &Axes, launch: &Launch) -> Option<Finding> {
     let evidence = &launch.evidence;
-    let per_host = evidence.ranks.iter().counts_by(|rank| rank.host.as_str());
+    let per_host = evidence.cpus().into_iter().counts_by(|(host, _)| host);
     let seen = per_host.iter().sorted().map(|(host, ranks)| format!("{ranks} on {host}")).join(", ");
     // A launch that died early may not have heard from every rank.
     let heard_all = launch.finished || evidence.ranks.len() as u64 >= axes.ranks();

@@ -97,7 +97,14 @@ fn excerpt<'a>(lines: impl IntoIterator<Item = &'a str>, limit: usize) -> String
 
 /// Lines that look like a failure's cause, ahead of those that only report its consequences.
 pub fn telling_lines(texts: &[&str], limit: usize) -> String {
-    const HARMLESS: [&str; 5] = ["info:", "debug", "step creation", "step created", "have been reloaded"];
+    const HARMLESS: [&str; 6] = [
+        "lacks support for cpu binding",
+        "info:",
+        "debug",
+        "step creation",
+        "step created",
+        "have been reloaded",
+    ];
     const CONSEQUENCES: [&str; 7] =
         ["srun:", "slurmstepd:", "cancelled", "bad termination", "exited with", "[proxy:", "[mpiexec@"];
     const ALARMS: [&str; 13] = [

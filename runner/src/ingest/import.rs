@@ -51,9 +51,12 @@ pub fn series(tables: &[Table]) -> Vec<Series> {
 
 /// Why a series' rounds do not look like repeats of one experiment, if they do not.
 pub fn doubt(series: &Series, tables: &[Table]) -> Option<String> {
-    let settings =
-        tables.iter().filter(|table| table.benchmark == series.benchmark).map(|table| &table.setting);
-    if let Some((one, other)) = settings.filter(|setting| !setting.is_empty()).unique().next_tuple() {
+    let own = tables.iter().filter(|table| table.benchmark == series.benchmark);
+    let contexts: [fn(&Table) -> &str; 2] = [|table| table.options.trim(), |table| &table.setting];
+    let differing = |context: &fn(&Table) -> &str| {
+        own.clone().map(context).filter(|text| !text.is_empty()).unique().next_tuple()
+    };
+    if let Some((one, other)) = contexts.iter().find_map(differing) {
         return Some(format!(
             "one follows \"{}\" and another \"{}\"",
             shorten(one, 100),

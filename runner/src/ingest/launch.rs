@@ -69,8 +69,7 @@ impl Launch {
 
     /// Returns whether a rank ran out of memory.
     fn read_records(&mut self, output: &str) -> bool {
-        let (mut ready, mut least_probing, mut out_of_memory, mut rank_status) =
-            (None, i64::MAX, false, None);
+        let (mut ready, mut probing, mut out_of_memory, mut rank_status) = (None, 0i64, false, None);
         for record in records(output) {
             let position = || Some((record.get("benchmark")?.parse().ok()?, record.number("size")));
             match record.kind {
@@ -78,20 +77,21 @@ impl Launch {
                     self.started = record.number("at").unwrap_or(self.started);
                     self.command = record.get("command").map_or(self.command.clone(), String::from);
                 }
-                "probed" => least_probing = least_probing.min(record.number("micros").unwrap_or(0)),
+                "probed" => probing = probing.max(record.number("micros").unwrap_or(0)),
                 "ready" => ready = record.number::<i64>("at"),
                 "begin" | "size" => self.position = position(),
                 "result" => {
                     self.values.extend(
-                        position().zip(record.number::<f64>("value").filter(|value| value.is_finite())),
+                        position()
+                            .zip(record.number::<f64>("value").filter(|value| super::is_plausible(*value))),
                     );
                     self.sent[0] += record.number("within").unwrap_or(0.0);
                     self.sent[1] += record.number("between").unwrap_or(0.0);
                 }
                 "finished" if record.get("benchmark") == Some("startup") => {
-                    // Gathering evidence delays every rank, and is no part of starting up.
+                    // MPI_Init waits for the rank that gathered evidence longest, which is no part of starting up.
                     let micros =
-                        ready.map(|ready| ready.saturating_sub(self.started).saturating_sub(least_probing));
+                        ready.map(|ready| ready.saturating_sub(self.started).saturating_sub(probing));
                     self.values.extend(
                         position().zip(micros.filter(|micros| *micros > 0).map(|micros| micros as f64)),
                     );
@@ -120,8 +120,10 @@ impl Launch {
         // These programs state no world size, but give a lone rank away by complaining or by each printing a table.
         let complains = |text: &str| text.contains("This test requires") && text.contains("two processes");
         let is_valid_for_any_world = axes.ranks() == 2 || benchmark != Benchmark::Bibw;
-        let stated = tables.first().and_then(|table| Some(table.ranks? * table.groups));
-        if tables.len() > 1 || ((complains(output) || complains(errors)) && is_valid_for_any_world) {
+        let stated = tables.first().and_then(|table| table.ranks);
+        if tables.iter().skip(1).any(|table| table.benchmark == tables[0].benchmark)
+            || ((complains(output) || complains(errors)) && is_valid_for_any_world)
+        {
             self.evidence.world_sizes.push(1);
         } else {
             // Pairs leave an odd rank out.
@@ -158,6 +160,14 @@ impl Launch {
                 .map(|size| ((benchmark, size), format!("{} does not measure it", axes.suite())))
                 .collect();
         }
+    }
+
+    /// A launch that exited well but whose output stops short has lost the rest of its file, not a rank.
+    pub fn is_truncated(&self) -> bool {
+        self.status == 0
+            && self.death == Some(Death::Crash)
+            && self.position.is_some()
+            && self.evidence.after.is_empty()
     }
 
     /// Whether everything that it set out to measure was measured.

@@ -20,6 +20,11 @@ use std::path::Path;
 /// Of a log's other lines, this much is kept: an MPI can repeat one complaint for gigabytes.
 const NOISE_LIMIT: usize = 1 << 20;
 
+/// Whether a number could be a measurement at all.
+fn is_plausible(value: f64) -> bool {
+    value == 0.0 || (1e-9..1e15).contains(&value)
+}
+
 /// One cell's turn in one round.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
@@ -64,6 +69,9 @@ fn round(campaign: &Campaign, cell: usize, number: u32, sizes: &[u64]) -> Result
                 let Some(output) = read("out")? else { return Ok(None) };
                 let launch =
                     Launch::read(record, &described.axes, sizes, output, read("err")?.unwrap_or_default());
+                if launch.is_truncated() {
+                    return Ok(None);
+                }
                 round.launches.push(Launch { log: format!("raw/{}/{name}", described.id), ..launch });
             }
             "done" => return Ok(Some(round)),

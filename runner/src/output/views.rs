@@ -75,7 +75,13 @@ fn overview(summary: &Summary) -> Table {
     let by_cell = summary.comparisons.iter().into_group_map_by(|c| (c.cell.as_str(), c.benchmark.as_str()));
     let field = |cell: &CellResult, benchmark: &str| {
         if let Some(comparisons) = by_cell.get(&(cell.id.as_str(), benchmark)) {
-            return Some(format!("{} {}", change(comparisons[0].overall.slowdown), comparisons[0].verdict()));
+            let first = comparisons[0];
+            let other = if first.axis == summary.comparisons[0].axis {
+                String::new()
+            } else {
+                format!(" (by {})", first.axis)
+            };
+            return Some(format!("{} {}{other}", change(first.overall.slowdown), first.verdict()));
         }
         let series = cell.usable(benchmark)?;
         let values = series.points(Average::Trimmed).into_iter().map(|point| point.value);

@@ -94,7 +94,7 @@ impl<'a> Chart<'a> {
     fn try_draw(&self, canvas: &Canvas, area: &Area, label_width: f64, for_report: bool) -> Drawn {
         let font = canvas.font_size();
         let (width, height) = (f64::from(area.dim_in_pixel().0), f64::from(area.dim_in_pixel().1));
-        let (top, right) = (0.6 * font, 1.7 * font);
+        let (top, right) = (0.6 * font, 2.1 * font);
         let left = label_width + font * if self.y_title[0].is_empty() { 0.9 } else { 3.4 };
         let bottom = font * if self.x_title.is_empty() { 1.9 } else { 3.2 };
         let (x, y) = (
@@ -170,7 +170,7 @@ fn draw_curve(canvas: &Canvas, plot: &mut Plot, curve: &Curve, for_report: bool)
         match outline.len() {
             0 => continue,
             2 => plot.draw_series([PathElement::new(outline, colour.mix(0.7).stroke_width(width))])?,
-            _ => plot.draw_series([Polygon::new(outline, colour.mix(0.16))])?,
+            _ => plot.draw_series([Polygon::new(outline, colour.mix(0.13))])?,
         };
     }
     let mut line = curve.marks.iter().map(|mark| (mark.x, mark.value.ln())).collect_vec();

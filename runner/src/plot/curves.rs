@@ -76,10 +76,8 @@ pub fn place_side_by_side(curve: &mut Curve, place: usize) {
 
 /// The sizes that a cell's curve spans, those at which it stopped included.
 pub fn sizes_of(cell: &CellResult, series: &Series) -> Vec<u64> {
-    let measured = (0..series.sizes.len()).filter(|&column| series.positive(column).next().is_some());
-    let stops =
-        cell.stops.iter().filter(|stop| stop.benchmark == series.benchmark).map(|stop| stop.size_bytes);
-    measured.map(|column| series.sizes[column]).chain(stops).flatten().collect()
+    let stops = cell.stops.iter().filter(|stop| stop.benchmark == series.benchmark);
+    series.measured_sizes().chain(stops.map(|stop| stop.size_bytes)).flatten().collect()
 }
 
 /// The values that a chart must have room for. An interval may widen that by half at most, so that

@@ -65,7 +65,7 @@ fn log_ticks(range: &Range<f64>, label: impl Fn(f64) -> String) -> Vec<Vec<(f64,
 }
 
 impl Scale {
-    /// Message sizes on a log2 axis. Labels are counted from both ends where a stride allows it.
+    /// Message sizes on a log2 axis. Both ends are always labelled.
     pub fn sizes(sizes: &[u64]) -> Self {
         let range = padded(sizes.iter().map(|&size| size_position(size)), 0.03, 0.5);
         let tick = |size: u64| (size_position(size), Bytes(size).to_string());
@@ -74,11 +74,11 @@ impl Scale {
             .filter(|&size| range.contains(&size_position(size)))
             .collect_vec();
         let measured = sizes.iter().copied().sorted().dedup().map(tick).collect();
-        let strided = (1..powers.len())
-            .map(|stride| powers.iter().rev().step_by(stride).rev().map(|&size| tick(size)).collect_vec());
-        // Ending on the largest size, and starting on or near the smallest.
-        let tidy = |ticks: &Vec<(f64, String)>| ticks[0].0 - range.start < 3.0;
-        Self { choices: [measured].into_iter().chain(strided.filter(tidy)).collect(), range }
+        let every = |stride: usize| {
+            let inner = powers[..powers.len() - stride].iter().step_by(stride);
+            inner.chain(powers.last()).map(|&size| tick(size)).collect()
+        };
+        Self { choices: [measured].into_iter().chain((1..powers.len()).map(every)).collect(), range }
     }
 
     /// Labels at given positions, thinned out as needed.

@@ -41,7 +41,7 @@ pub fn paper(preset: Preset) -> Paper {
     }
 }
 
-/// Breaks text at spaces into lines of at most `width`.
+/// Breaks text into lines of at most `width`: at commas if that will do, otherwise at spaces.
 fn wrap(text: &str, width: f64, font: f64) -> Vec<String> {
     let fit = |word: &str| {
         let lengths = (1..=word.chars().count()).rev();
@@ -54,7 +54,10 @@ fn wrap(text: &str, width: f64, font: f64) -> Vec<String> {
         joined if text_width(&joined, font) <= width => Ok(joined),
         _ => Err((line, word)),
     };
-    text.split_whitespace().map(fit).coalesce(join).collect()
+    let clauses = text.split_inclusive(", ").map(str::trim);
+    let is_list = clauses.clone().all(|clause| text_width(clause, font) <= width);
+    let pieces = if is_list { clauses.collect_vec() } else { text.split_whitespace().collect() };
+    pieces.into_iter().map(fit).coalesce(join).collect()
 }
 
 /// A legend entry's slot (none for the sign of a dead launch), lines of text and place.
@@ -111,7 +114,7 @@ impl Sheet {
             (2.5 * font, if self.x_title.is_empty() { 0.0 } else { 1.3 * font });
         let panel_width = (width - y_title_width) / columns as f64;
         let headings = self.panels.iter().map(|panel| wrap(&panel.0, panel_width - font, font)).collect_vec();
-        let heading_height = font * (0.3 + 1.2 * headings.iter().map(Vec::len).max().unwrap_or(0) as f64);
+        let heading_height = font * (0.5 + 1.25 * headings.iter().map(Vec::len).max().unwrap_or(0) as f64);
         let fixed = panels_top + x_title_height + 1.1 * font * caption.len() as f64 + 0.4 * font;
         let natural =
             (panel_width * if columns == 1 { 0.58 } else { 0.76 }).max(11.0 * font) + heading_height;
@@ -150,7 +153,7 @@ impl Sheet {
             let left = if is_first { 0.0 } else { right - panel_width };
             let size =
                 (right - left, row_height - heading_height + if is_last { x_title_height } else { 0.0 });
-            write_lines(&area, heading, font, (right - panel_width / 2.0, top + font), HPos::Center);
+            write_lines(&area, heading, font, (right - panel_width / 2.0, top + 1.2 * font), HPos::Center);
             let place = area
                 .clone()
                 .shrink((left as i32, (top + heading_height) as i32), (size.0 as i32, size.1 as i32));

@@ -36,6 +36,8 @@ pub struct Contrast {
     pub paired: bool,
     /// Whether the cell has every size that its baseline has.
     pub has_all_sizes: bool,
+    /// The largest variance of a band that comes from printed digits, and that no more rounds would shrink.
+    pub rounding: f64,
 }
 
 /// The sizes that some series have in common.
@@ -49,8 +51,12 @@ impl Common {
     pub fn of(all: &[&Series]) -> Option<Self> {
         let rounds =
             |series: &Series, size| series.column(size).map_or(0, |column| series.positive(column).count());
-        let sizes =
-            all[0].sizes.iter().copied().filter(|&size| all.iter().all(|series| rounds(series, size) > 0));
+        let sizes = all
+            .first()?
+            .sizes
+            .iter()
+            .copied()
+            .filter(|&size| all.iter().all(|series| rounds(series, size) > 0));
         let sizes = Some(sizes.collect_vec()).filter(|sizes| !sizes.is_empty())?;
         let least = |size| all.iter().map(|series| rounds(series, size)).min().unwrap_or(0);
         let most = sizes.iter().map(|&size| least(size)).max()?;
@@ -58,9 +64,12 @@ impl Common {
         all.iter().all(|series| series.unit == all[0].unit).then_some(Self { sizes, well_measured })
     }
 
+    fn bands(&self) -> impl Iterator<Item = &[Option<u64>]> {
+        self.well_measured.chunk_by(|a, b| Band::of(*a) == Band::of(*b))
+    }
+
     pub fn covers(&self, series: &Series) -> bool {
-        let is_measured = |column: &usize| series.positive(*column).next().is_some();
-        (0..series.sizes.len()).filter(is_measured).all(|column| self.sizes.contains(&series.sizes[column]))
+        series.measured_sizes().all(|size| self.sizes.contains(&size))
     }
 
     /// A band's mean is that of its sizes. Its variance comes from whole launches, since the sizes of
@@ -73,8 +82,8 @@ impl Common {
                 sizes.iter().filter(|(size, _)| group.contains(size)).map(|(_, estimate)| estimate.mean);
             Estimate { mean: mean(&means.collect_vec()), ..estimate(group) }
         };
-        let bands = self.well_measured.chunk_by(|a, b| Band::of(*a) == Band::of(*b));
-        let bands = bands
+        let bands = self
+            .bands()
             .map(|band| (Band::of(band[0]), over(band)))
             .filter(|band| band.1.mean.is_finite())
             .collect();
@@ -85,6 +94,7 @@ impl Common {
             rounds,
             paired: false,
             has_all_sizes: true,
+            rounding: 0.0,
         }
     }
 
@@ -134,7 +144,11 @@ impl Contrast {
             common.levels(cell).combine(&common.levels(baseline), Estimate::minus)
         };
         let is_sound = contrast.overall.mean.is_finite();
-        is_sound.then(|| Self { paired, has_all_sizes: common.covers(baseline), ..contrast })
+        let of_band = |band: &[Option<u64>]| {
+            [cell, baseline].iter().map(|side| rounding(side, &columns(side, band)).variance).sum()
+        };
+        let rounding = common.bands().map(of_band).fold(0.0, f64::max);
+        is_sound.then(|| Self { paired, rounding, has_all_sizes: common.covers(baseline), ..contrast })
     }
 
     /// The estimates that are tested: bands, then sizes.

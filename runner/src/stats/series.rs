@@ -2,6 +2,7 @@
 
 use super::estimate::{Estimate, MIN_ROUNDS, median};
 use crate::matrix::{Average, Unit};
+use itertools::Itertools;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 #[derive(Clone, Debug)]
@@ -62,6 +63,14 @@ impl Series {
         self.rows.iter().map(move |row| row.values[column]).filter(|value| *value > 0.0)
     }
 
+    pub fn has(&self, size: Option<u64>) -> bool {
+        self.column(size).is_some_and(|column| self.positive(column).next().is_some())
+    }
+
+    pub fn measured_sizes(&self) -> impl Iterator<Item = Option<u64>> {
+        self.sizes.iter().copied().filter(|&size| self.has(size))
+    }
+
     /// The logarithm of the time that a value stands for, so that larger is always worse.
     pub fn log_time(&self, value: f64) -> Option<f64> {
         (value > 0.0).then(|| if self.unit.is_rate() { -value.ln() } else { value.ln() })
@@ -73,10 +82,11 @@ impl Series {
         Some(sum? / columns.len() as f64)
     }
 
-    /// Half a printed step counts as a standard error, since repeats that all round alike cannot
-    /// average it away.
+    /// Half a printed step counts as a standard error, unless the repeats spread over several steps:
+    /// those that all round alike cannot average it away.
     pub fn rounding_variance(&self, column: usize) -> f64 {
-        self.positive(column).next().map_or(0.0, |value| (self.resolution / value).powi(2) / 4.0)
+        let Some((least, most)) = self.positive(column).minmax().into_option() else { return 0.0 };
+        if most - least > 2.5 * self.resolution { 0.0 } else { (self.resolution / least).powi(2) / 4.0 }
     }
 
     pub fn points(&self, average: Average) -> Vec<Point> {

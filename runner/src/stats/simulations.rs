@@ -231,3 +231,11 @@ fn a_cell_that_lacks_a_size_is_never_equivalent() {
     baseline.push(Row::default(), [(Some(8), 1.0), (Some(16), 1.0)]);
     assert_eq!(judge(&cell, &baseline).0, Verdict::Inconclusive);
 }
+
+#[test]
+fn no_number_of_rounds_is_promised_where_the_digits_are_too_few() {
+    let series = constant(Unit::Microseconds, 10, 0.18, 0.01);
+    let contrast = Contrast::between(&series, &series).unwrap();
+    let judgement = Rules::for_report(1.05f64.ln(), 1, [&contrast]).judge(&contrast, false);
+    assert_eq!((judgement.verdict, judgement.rounds_needed), (Verdict::Inconclusive, None));
+}

@@ -85,6 +85,9 @@ impl Rules {
         if contrast.rounds < MIN_ROUNDS {
             return Some(10);
         }
+        if critical_t(self.equivalence_alpha(), f64::INFINITY) * contrast.rounding.sqrt() > self.margin {
+            return None;
+        }
         let settles = |rounds: &usize| {
             let gain = *rounds as f64 / contrast.rounds as f64;
             let width = |part: Estimate, alpha| {

@@ -76,7 +76,8 @@ impl Columns {
     pub fn read(&mut self, line: &str, is_terminated: bool) -> Option<Reading> {
         let words: Vec<&str> = line.split_whitespace().collect();
         let is_number = |word: &str| {
-            word.starts_with(|c: char| c.is_ascii_digit()) && word.parse().is_ok_and(f64::is_finite)
+            word.starts_with(|c: char| c.is_ascii_digit())
+                && word.parse().is_ok_and(crate::ingest::is_plausible)
         };
         let fits = |(column, word): (usize, &&str)| is_number(word) || Some(column) == self.validation;
         if words.len() != self.count || !words.iter().enumerate().all(fits) {

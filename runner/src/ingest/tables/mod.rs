@@ -23,9 +23,8 @@ pub struct TableRow {
 pub struct Table {
     pub suite: Suite,
     pub benchmark: String,
-    /// The ranks of one group, where the table states them.
+    /// Where the table states them.
     pub ranks: Option<u64>,
-    pub groups: u64,
     pub unit: Unit,
     pub rows: Vec<TableRow>,
     /// The sizes whose payload failed validation.
@@ -35,6 +34,8 @@ pub struct Table {
     pub is_jumbled: bool,
     /// The last line before it that spoke of nodes or a launcher.
     pub setting: String,
+    /// Its datatype, window and synchronisation lines.
+    pub options: String,
 }
 
 macro_rules! pattern {
@@ -81,13 +82,14 @@ impl Parser {
             suite,
             benchmark,
             ranks: None,
-            groups: 1,
+
             unit: Unit::Microseconds,
             rows: Vec::new(),
             failed: Vec::new(),
             resolution: 0.0,
             is_jumbled: false,
             setting: self.setting.clone(),
+            options: String::new(),
         });
     }
 
@@ -100,6 +102,7 @@ impl Parser {
             rows: Vec::new(),
             failed: Vec::new(),
             is_jumbled: false,
+            options: String::new(),
             ..last.clone()
         });
     }
@@ -110,7 +113,7 @@ impl Parser {
         } else if let Some(title) = pattern!(r"^# Benchmarking (\S+)$").captures(line) {
             return self.begin(Suite::Imb, title[1].to_lowercase());
         } else if let Some(datatype) = pattern!(r"^# Datatype: MPI_(\w+)").captures(line) {
-            return self.continue_as(&format!("_{}", datatype[1].to_lowercase()));
+            self.continue_as(&format!("_{}", datatype[1].to_lowercase()));
         } else if let Some(columns) =
             self.tables.last().and_then(|table| Columns::from_header(table.suite, line))
         {
@@ -127,7 +130,15 @@ impl Parser {
             annotate(table, line);
         }
         let Some(columns) = &mut self.columns else { return };
-        match columns.read(line, is_terminated) {
+        let reading = columns.read(line, is_terminated);
+        // A stray line can look like a row. It gives itself away when the sizes go on doubling around it.
+        if let (Some(Reading::Row(row)), [.., before, last]) = (&reading, &table.rows[..])
+            && row.size == before.size.map(|size| size.saturating_mul(2))
+            && last.size > row.size
+        {
+            table.rows.pop();
+        }
+        match reading {
             Some(Reading::Failed(size)) => table.failed.push(size),
             Some(Reading::Row(row)) => match table.rows.last_mut().filter(|last| last.size >= row.size) {
                 None => {
@@ -152,7 +163,13 @@ fn annotate(table: &mut Table, line: &str) {
     if let Some(found) = pattern!(r"^# #processes = (\d+)").captures(line) {
         table.ranks = number(&found[1]);
     } else if let Some(found) = pattern!(r"^# \( (\d+) groups? of +(\d+) processes").captures(line) {
-        (table.groups, table.ranks) = (number(&found[1]).unwrap_or(1), number(&found[2]));
+        table.ranks = number(&found[1]).zip(number(&found[2])).map(|(groups, each)| groups * each);
+        // Two groups of four are as many ranks as four groups of two, but another measurement.
+        if &found[2] != "2" {
+            table.benchmark += &format!("_of_{}", &found[2]);
+        }
+    } else if pattern!(r"^# (Datatype|Synchronization|Window creation):").is_match(line) {
+        table.options += &line[1..];
     } else if let Some(found) = pattern!(r"\[ pairs: (\d+) \]").captures(line) {
         table.ranks = number(&found[1]).map(|pairs| 2 * pairs);
     } else if let Some(found) = pattern!(r"^#\s+MODE: ([A-Z-]+)").captures(line) {

@@ -73,10 +73,12 @@ fn imb_sections_keep_their_process_counts_and_skip_rows_that_gave_up() {
                 # Benchmarking Multi-PingPong \n# ( 2 groups of 2 processes each running simultaneous )\n# Group 0: 0 1\n\
                 Group #bytes #repetitions t[usec] Mbytes/sec\n0 8 1000 1.00 8.00\n1 8 1000 2.00 4.00\n";
     assert_eq!(rows(text), [("alltoall".into(), Some(1), 2.0), ("multi-pingpong".into(), Some(8), 1.5)]);
-    assert_eq!(
-        parse(text).iter().map(|table| (table.ranks, table.groups)).collect::<Vec<_>>(),
-        [(Some(4), 1), (Some(2), 2)]
-    );
+    assert_eq!(parse(text).iter().map(|table| table.ranks).collect::<Vec<_>>(), [Some(4), Some(4)]);
+}
+
+#[test]
+fn a_stray_pair_of_numbers_gives_way_to_the_real_rows() {
+    assert_eq!(values(&format!("{BW}404 3.14\n8 28.50\n")), [3.45, 7.10, 14.25, 28.50]);
 }
 
 const NOISE: [&str; 7] = [

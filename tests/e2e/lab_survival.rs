@@ -11,14 +11,15 @@ const START: &str = r#"
 start() {
     rm -f hold armed; mpimatrix run m.yaml -o "$1" >run.log 2>&1 & runner=$!
     await "grep -qs 'size=1024' $1/raw/*/3-*.out"; job=$(squeue -h -o %i); md5sum "$1"/raw/*/*.done >before
+    await "pgrep -x -r T kernel >/dev/null"; pkill -STOP -x kernel  # so that its peer does not spin meanwhile
 }
 finish() { wait $runner && echo 0 >$1.exit || echo $? >$1.exit; cp run.log $1.log; }
-release() { rm hold; pkill -CONT -u lab -x kernel || true; }
+release() { rm hold; pkill -CONT -x kernel || true; }
 resume() { rm -f hold; step $1-resumed mpimatrix resume $1; md5sum --quiet -c before; }
 "#;
 
 fn campaign(nodes: u32, slurm: &str, script: &str) -> Option<Scratch> {
-    let scratch = Scratch::for_lab()?;
+    let scratch = Scratch::for_idle_lab()?;
     scratch.write("m.yaml", &format!("
 mpi: {{mpich: {{pmi: pmi2, mpicc: mpicc.mpich}}}}
 variants:

@@ -82,10 +82,11 @@ fn the_userns_faults_have_their_cures_and_debug_reproduces_them() {
     let summary = scratch.summary("c");
     summary.assert("mpich_container_debian12_userns_1x2", "failed", "userns-shared-memory");
     summary.assert("mvapich_container_debian12_userns_1x2", "partial", "userns-shared-memory");
+    summary.assert("mpich_container_debian12_userns_no-proc-link_1x2", "partial", "userns-shared-memory");
     // This one prints nothing telling, so it is known only by its sibling under suid working.
     summary.assert("mvapich_container_debian12_userns_no-proc-link_1x2", "partial", "userns-shared-memory");
     for cured in [
-        "mpich_container_debian12_userns_no-proc-link",
+        "mpich_container_debian12_userns_no-cma",
         "mpich_container_debian12_sharens",
         "mvapich_container_debian12_userns_no-cma",
         "mvapich_container_debian12_sharens",

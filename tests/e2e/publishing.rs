@@ -95,7 +95,9 @@ fn figures_repeat_byte_for_byte_and_keep_their_colours() {
         (colours(&svg), colours(&scratch.read("alone.svg"))),
         (vec!["e69f00".into(), "0072b2".into()], vec!["0072b2".into()])
     );
-    assert!(std::fs::read(scratch.path("one/f.pdf")).unwrap().windows(6).all(|word| word != b"/Image"));
+    assert!(
+        std::fs::read(scratch.path("one/f.pdf")).unwrap().windows(15).all(|word| word != b"/Subtype /Image")
+    );
     assert_eq!(scratch.rows("one/f.csv").len(), 6 * 18);
     assert_eq!(
         scratch

@@ -59,10 +59,14 @@ impl Scratch {
         scratch
     }
 
-    /// `None`, with a word about it, where the lab cannot run.
     pub fn for_lab() -> Option<Self> {
+        Self::for_idle_lab().map(|_| Self::with_cores())
+    }
+
+    /// For a test that mostly waits. `None`, with a word about it, where the lab cannot run.
+    pub fn for_idle_lab() -> Option<Self> {
         if nix::unistd::geteuid().is_root() {
-            return Some(Self::with_cores());
+            return Some(Self::new());
         }
         let test = std::thread::current().name().unwrap_or_default().to_string();
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs root, and CI may skip nothing");

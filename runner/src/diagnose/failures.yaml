@@ -15,7 +15,7 @@
   fix: "Use `mode: sharens` (Apptainer 1.3 or later) or `mode: suid`."
   fix_for:
     openmpi: Or copy through shared memory with the variant `no-cma`, which slows large messages.
-    mpich: Or use the variant `no-proc-link`, and `no-cma` if large messages still fail.
+    mpich: Or use the variant `no-cma`; `no-proc-link` alone may cure only small messages.
     mvapich: Or copy through shared memory with the variant `no-cma`, which slows large messages.
     intel: For Intel MPI 2018, I_MPI_SHM_LMT=shm avoids it.
 

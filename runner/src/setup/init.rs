@@ -57,7 +57,12 @@ pub fn write(destination: &Path, named_images: &[PathBuf]) -> Result<()> {
 }
 
 fn mpi_entry(mpi: &FoundMpi, slurm: Option<&FoundSlurm>) -> String {
-    let liked = if mpi.family == Some(Family::OpenMpi) { ["pmix", "pmi2"] } else { ["cray_shasta", "pmi2"] };
+    // Every Slurm lists cray_shasta, whatever the machine.
+    let liked = match mpi.family {
+        Some(Family::OpenMpi) => ["pmix", "pmi2"],
+        _ if mpi.reached_by.1.contains("cray") => ["cray_shasta", "pmi2"],
+        _ => ["pmi2", "pmix"],
+    };
     let pmi =
         liked.iter().find(|pmi| slurm.is_some_and(|slurm| slurm.pmi.iter().any(|offered| offered == *pmi)));
     let (key, value) = &mpi.reached_by;

@@ -74,6 +74,8 @@ fn the_study_measures_what_works_and_explains_what_breaks() {
             .unwrap()
             .contains("Permission denied")
     );
+    let text = browser.evaluate("document.querySelector(':target .advice').innerText");
+    assert!(text.as_str().unwrap().contains(&format!("Log: raw/{failed}/1-")), "{text}");
     assert_eq!(browser.evaluate("performance.getEntriesByType('resource').length"), 0);
     assert_eq!(browser.console(), json!([]));
 }

@@ -86,17 +86,20 @@ expose() {
 }
 
 # The user writes to the current folder as its owner would, and can read the checkout.
-expose_folders() {
-    local directory=$1 checkout
-    checkout=$(cd "$2" && pwd -P)
+# Both are put aside first, because covering /home or a parent would hide them.
+stage_folders() {
+    local directory=$1 checkout=$2
     mkdir "$RUN"/staged/{checkout,directory}
     mount --bind "$checkout" "$RUN/staged/checkout"
     if [[ $directory == / ]] || as_lab_user test -w "$directory"; then
-        mount --rbind "$directory" "$RUN/staged/directory"
+        mount --bind "$directory" "$RUN/staged/directory"
     else
         bindfs --map="$(stat -c %u "$directory")/$LAB_UID:@$(stat -c %g "$directory")/@$LAB_UID" \
             -o attr_timeout=0,entry_timeout=0 "$directory" "$RUN/staged/directory"
     fi
-    as_lab_user test -r "$checkout/Cargo.toml" || expose "$checkout" "$RUN/staged/checkout"
-    as_lab_user test -w "$directory" || [[ $directory == / ]] || expose "$directory" "$RUN/staged/directory"
+}
+
+expose_folders() {
+    expose "$2" "$RUN/staged/checkout"
+    [[ $1 == / ]] || expose "$1" "$RUN/staged/directory"
 }

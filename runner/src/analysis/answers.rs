@@ -108,10 +108,13 @@ impl Evidence<'_> {
     fn answer(&self, question: String, summary: &Summary, cells: &HashMap<&str, &CellResult>) -> Answer {
         let (slower, total) = (self.with(Verdict::Slower), count(self.comparisons.len(), "comparison"));
         let broken = format!("{} broke where the baseline worked", count(self.broken.len(), "cell"));
+        let proven = self.comparisons.iter().filter(|comparison| comparison.verdict() == Verdict::Slower);
+        let places =
+            some_of(&proven.clone().map(|comparison| &comparison.benchmark).unique().collect_vec(), 4);
         let headline = match self.tone() {
             Tone::Bad if slower == 0 => format!("Yes: {broken}."),
-            Tone::Bad if self.broken.is_empty() => format!("Yes: slower in {slower} of {total}."),
-            Tone::Bad => format!("Yes: slower in {slower} of {total}, and {broken}."),
+            Tone::Bad if self.broken.is_empty() => format!("Yes: slower in {slower} of {total} ({places})."),
+            Tone::Bad => format!("Yes: slower in {slower} of {total} ({places}), and {broken}."),
             Tone::Open if self.comparisons.is_empty() => "Unknown: no pair has results on both sides.".into(),
             Tone::Open => format!(
                 "Not settled: none of {total} is proven slower, but {} left open.",
@@ -127,7 +130,6 @@ impl Evidence<'_> {
             let typical = crate::stats::median(self.comparisons.iter().map(|c| c.overall.slowdown).collect());
             detail.push(format!("{}. The median change in time is {}.", self.tally(), change(typical)));
         }
-        let proven = self.comparisons.iter().filter(|comparison| comparison.verdict() == Verdict::Slower);
         if let Some(worst) = proven.max_by(|a, b| a.severity().total_cmp(&b.severity())) {
             let at = Some(worst.remark())
                 .filter(|remark| !remark.is_empty())

@@ -210,7 +210,10 @@ fn grid<'a>(
     });
     Grid {
         baseline: baseline.map(|baseline| baseline.1.as_str()),
-        columns: grouping.series.iter().map(|series| series.label.as_str()).collect(),
+        columns: match cells {
+            [only] => vec![&only.id],
+            _ => grouping.series.iter().map(|series| series.label.as_str()).collect(),
+        },
         rows: rows.collect(),
     }
 }

@@ -60,7 +60,7 @@ pub fn methods(manifest: &Manifest, summary: &Summary, average: Average) -> Stri
     }
     let rounds = [fewest, most].iter().dedup().join(" to ");
     if manifest.jobs.is_empty() {
-        text.push(format!("Each configuration has {rounds} imported runs, which were compared unpaired; how they ran was not verified."));
+        text.push(format!("The runs ({rounds} for each configuration) were imported and are unpaired; how they ran was not verified."));
     } else {
         let launcher = if manifest.scheduler == Scheduler::Slurm {
             "srun, compared configurations sharing an allocation,"

@@ -10,6 +10,7 @@ use crate::error::{Exit, Result};
 use crate::output::views::history_conclusion;
 use crate::plot::curves::{self, ratio_chart};
 use crate::plot::{Chart, Curve, Mark, Scale};
+use crate::stats::Verdict;
 use crate::text::{change, some_of};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 pub fn regression_page(regression: &Regression, templates: &Templates) -> Result<String> {
     let (exit, conclusion) = regression.conclusion();
     let tone = match exit {
-        Exit::Fine => Tone::Good,
+        Exit::Fine if regression.with_verdict(Verdict::Inconclusive).next().is_none() => Tone::Good,
         Exit::Failed => Tone::Bad,
         _ => Tone::Open,
     };

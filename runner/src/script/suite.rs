@@ -29,7 +29,7 @@ pub fn needs_kernel(matrix: &Matrix, axes: &Axes) -> bool {
 pub fn rank(matrix: &Matrix, mpi: &Mpi, axes: &Axes, image: Option<&Image>, bin: &str) -> Command {
     let mut rank = Command::new("bash").code(format!("{bin}/rank.sh"));
     if let Some(image) = image {
-        rank = rank.options("--setup", &image.setup);
+        rank = rank.arg("--in-container").options("--setup", &image.setup);
     }
     rank = match image.filter(|_| !axes.binds_host_mpi()) {
         Some(image) if image.prefix.is_none() => rank.arg("--ask-mpicc"),

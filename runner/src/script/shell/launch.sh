@@ -69,6 +69,7 @@ launch() {
     local command=("$@") quoted
     [[ $part == spawn ]] && command+=(--spawn-command "${@:launcher_words+1}")
     printf -v quoted '%q ' "${command[@]}"
+    quoted=${quoted//\\,/,}
     emit start "at=$(now)" "command=${quoted% }"
     "${command[@]}" </dev/null 9>&-
 }

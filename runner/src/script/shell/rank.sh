@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs one rank, inside the container if there is one, and records what it found there.
 #   rank.sh [--setup CODE] [--prefix DIR] [--libraries PATH] [--ask-mpicc] [--expect NAME]
-#           [--look-in DIR] -- PROGRAM ARGUMENT...
+#           [--in-container] [--look-in DIR] -- PROGRAM ARGUMENT...
 # shellcheck disable=SC1091
 
 emit() {
@@ -156,7 +156,7 @@ read -r HOSTNAME </proc/sys/kernel/hostname
 sysfs=${MPIMATRIX_SYSFS:-/sys} netdev=${MPIMATRIX_NETDEV:-/proc/net/dev}
 rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${SLURM_PROCID:-$PMIX_RANK}}}
 local_rank=${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-$SLURM_LOCALID}}
-expected=() look_in=() libraries="" prefix="" explicit=""
+expected=() look_in=() libraries="" prefix="" explicit="" contained=0
 while (($#)); do
     option=$1 value=$2
     shift
@@ -165,6 +165,7 @@ while (($#)); do
         --stamp) emit start "at=$clock" && exec "$@" ;;
         --) break ;;
         --ask-mpicc) ask_mpicc; continue ;;
+        --in-container) contained=1; continue ;;
         --setup) eval "$value" || { echo "mpimatrix: a setup line failed: $value" >&2; exit 78; } ;;
         --prefix) prefix=$value PATH=$value/bin:$PATH; add_libraries "$value/lib:$value/lib64:$value/lib/release" ;;
         --libraries) add_libraries "$value" ;;
@@ -188,7 +189,7 @@ fi
 [[ ${!#} == --spawned ]] && exec "$program" "$@"
 
 describe rank
-((is_first)) && describe_mounts
+((is_first && contained)) && describe_mounts
 if [[ $program == osu_* || $program == IMB-MPI1 ]]; then
     find_program "$program"
     ((is_first)) && describe_library

@@ -51,11 +51,16 @@ provide_apptainer() {
     mount -t tmpfs -o mode=755 lab "$starters"
     cp -a "$LAB"/apptainer/libexec/apptainer/bin/. "$starters"
     install -m 4755 "$starters/starter" "$starters/starter-suid"
-    # Apptainer looks on PATH for squashfuse.
-    printf '#!/bin/sh\nPATH=$PATH:%s/bin exec %s/bin/apptainer "$@"\n' "$prefix" "$prefix" >"$RUN/bin/apptainer"
-    printf '#!/bin/sh\nPATH=$PATH:%s/bin exec %s/bin/apptainer "$@"\n' "$LAB/apptainer" "$LAB/apptainer" \
-        >"$RUN/bin/apptainer-rootless"
-    chmod 755 "$RUN"/bin/apptainer*
+    wrap_apptainer apptainer "$prefix"
+    wrap_apptainer apptainer-rootless "$LAB/apptainer"
+}
+
+# Apptainer looks on PATH for squashfuse.
+wrap_apptainer() {
+    install -m 755 /dev/stdin "$RUN/bin/$1" <<END
+#!/bin/sh
+PATH=\$PATH:$2/bin exec $2/bin/apptainer "\$@"
+END
 }
 
 provide_module_systems() {

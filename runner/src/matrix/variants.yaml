@@ -9,6 +9,8 @@ no-cma:
   env:
     UCX_POSIX_USE_PROC_LINK: n
     UCX_TLS: ^cma
+    # Otherwise UCX replaces CMA with TCP, even within a node.
+    UCX_TCP_PUT_ENABLE: n
     OMPI_MCA_btl_vader_single_copy_mechanism: none
     OMPI_MCA_smsc: ^cma
     MPIR_CVAR_CH4_CMA_ENABLE: 0

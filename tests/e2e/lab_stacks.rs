@@ -53,7 +53,8 @@ matrix:
     - {{mpi: mpich, image: folder, runtime: charliecloud, mode: [userns, sharens]}}
     - {{mpi: mpich, image: folder, runtime: own, mode: suid, variant: pinned}}
 {BRIEF}"#));
-    scratch.in_lab("install cc compiler; step run mpimatrix run m.yaml -o c; survivors >survivors");
+    scratch
+        .in_lab("install cc compiler; unset USER; step run mpimatrix run m.yaml -o c; survivors >survivors");
     let summary = scratch.summary("c");
     for id in [
         "openmpi_container_bare_suid_bind",

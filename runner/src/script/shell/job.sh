@@ -46,6 +46,8 @@ begin_job() {
     done
     reset_modules
     read -r HOSTNAME </proc/sys/kernel/hostname
+    # Cron and CI may leave this unset, and Charliecloud insists on it.
+    export USER=${USER:-$(id -un)}
     cd "$campaign" || abandon "$HOSTNAME cannot see the campaign folder $campaign"
     if [[ $scheduler == slurm ]]; then
         [[ -n ${SLURM_JOB_ID:-} ]] || abandon "this script needs an allocation; give it to sbatch"

@@ -3,7 +3,7 @@
 use mpi::ffi;
 use std::ffi::c_int;
 use std::ptr::null_mut;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub struct World {
     pub rank: usize,
@@ -26,6 +26,8 @@ impl World {
     }
 
     pub fn finalize(self) {
+        // MPICH 4.0 over UCX can deadlock if one rank finalises while another is still in its last call.
+        std::thread::sleep(Duration::from_millis(20));
         unsafe { ffi::MPI_Finalize() };
     }
 

@@ -141,6 +141,25 @@ fn a_stopped_killed_or_corrupting_rank_costs_only_what_it_must() {
 }
 
 #[test]
+fn a_hang_after_the_last_result_costs_no_data_in_any_suite() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let variant = "linger: {env: {LD_PRELOAD: $HERE/fault.so, FAULT: linger, FAULT_SIZE: 0}}";
+    scratch.write(
+        "m.yaml",
+        &format!(
+            "mpi: {{{MVAPICH}}}\nvariants: {{{variant}}}\nmatrix: {{variant: linger, suite: [builtin, osu]}}\n\
+             benchmarks: bw\nsizes: 8..16\nrepeats: 1\nbinding: none\nstall: 3s"
+        ),
+    );
+    scratch.in_lab(&format!("{BUILD_FAULT}; step run mpimatrix run m.yaml -o c; survivors >survivors"));
+    scratch.assert_step("run", 0, &[]);
+    for cell in scratch.summary("c").cells() {
+        assert_eq!([&cell["status"], &cell["findings"][0]["code"]], ["ok", "hang-at-exit"]);
+    }
+    assert_eq!((scratch.rows("c/results.csv").len(), scratch.read("survivors").as_str()), (4, ""));
+}
+
+#[test]
 fn the_transport_is_told_from_the_counters() {
     let Some(scratch) = Scratch::for_lab() else { return };
     // The lab has no fabric. One made-up port stays idle; another's counter is the node's real Ethernet counter.

@@ -56,6 +56,14 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
             ),
         };
         findings.push(Finding::new(code, message, lines(), format!("{advice}{read_more}")));
+    } else if launch.was_stopped {
+        findings.push(Finding::new(
+            Code::HangAtExit,
+            "Everything was measured, but the launch then hung and was ended.",
+            lines(),
+            "The data are kept. Some MPIs now and then deadlock in MPI_Finalize, as MPICH 4.0 can over UCX; \
+             a newer release or another transport may cure it.",
+        ));
     } else if launch.status != 0 {
         let message =
             format!("Everything was measured, but the launch then ended with {}.", status(launch.status));

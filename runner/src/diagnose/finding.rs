@@ -20,6 +20,7 @@ words!(Code {
     TcpFallback = "tcp-fallback",
     GivenUp = "given-up",
     UncleanExit = "unclean-exit",
+    HangAtExit = "hang-at-exit",
     DamagedRecord = "damaged-record",
     MpiVersionDiffers = "mpi-version-differs",
     EnvDiffers = "env-differs",

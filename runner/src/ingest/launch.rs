@@ -37,6 +37,8 @@ pub struct Launch {
     /// What MPI said when it refused to spawn.
     pub refusal: Option<String>,
     pub death: Option<Death>,
+    /// Whether the watchdog ended it, perhaps only after its last result.
+    pub was_stopped: bool,
     /// What it was measuring when it died; nothing if it never started.
     pub position: Option<Position>,
     pub finished: bool,
@@ -52,11 +54,13 @@ impl Launch {
         let out_of_memory = launch.read_records(&output);
         if let (Suite::Osu | Suite::Imb, [benchmark]) = (axes.suite(), &part[..]) {
             launch.read_table(*benchmark, axes, sizes, &output, &errors);
-            launch.finished &= status == 0;
+            let has_every_size = launch.position.is_some_and(|(_, next_size)| next_size.is_none());
+            launch.finished &= status == 0 || has_every_size;
         }
         let says_so = |text: &str| {
             ["oom-kill", "oom_kill event", "Out Of Memory"].iter().any(|sign| text.contains(sign))
         };
+        launch.was_stopped = matches!(entry.get("ending"), Some("stall" | "timeout"));
         launch.death = match entry.get("ending") {
             _ if launch.finished => None,
             Some("stall") => Some(Death::Stall),

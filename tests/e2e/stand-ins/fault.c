@@ -1,5 +1,6 @@
 /* Preloaded into MPICH's ranks to make rank 1 misbehave when it receives FAULT_SIZE bytes.
- * FAULT is stop, kill or corrupt. If FAULT_WHILE names a file, only while that exists. */
+ * FAULT is stop, kill or corrupt. If FAULT_WHILE names a file, only while that exists.
+ * With FAULT=linger, MPI_Finalize never returns. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
@@ -26,4 +27,10 @@ int MPI_Waitall(int count, void *requests, void *statuses) {
     int result = real(count, requests, statuses);
     if (to_corrupt) to_corrupt[1] = 0, to_corrupt = NULL;
     return result;
+}
+
+int MPI_Finalize(void) {
+    int (*real)(void) = dlsym(RTLD_NEXT, "PMPI_Finalize");
+    if (!strcmp(getenv("FAULT"), "linger")) pause();
+    return real();
 }

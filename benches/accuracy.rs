@@ -22,7 +22,12 @@ pub fn run() {
     differences(&defaults, "suite", "built-in against OSU");
     differences(&defaults, "variant", "OSU against itself");
     differences(&warm, "suite", "built-in against OSU -x 1000");
-    spreads(&defaults);
+    println!(
+        "\nLaunch-to-launch spread (mean absolute deviation) over OSU's, with a 95% bootstrap interval."
+    );
+    println!("Target: not detectably above 1.");
+    spreads(&defaults, "mvapich_host_1x2", "built-in");
+    spreads(&defaults, "mvapich_host_control_osu_1x2", "OSU again");
     wall_times(&defaults, Path::new(&prefix));
 }
 
@@ -93,17 +98,14 @@ fn spread(levels: Vec<f64>) -> f64 {
     levels.iter().map(|level| (level - centre).abs()).sum::<f64>() / levels.len() as f64
 }
 
-fn spreads(campaign: &Path) {
-    println!(
-        "\nLaunch-to-launch spread (mean absolute deviation), built-in over OSU, with a 95% bootstrap interval."
-    );
-    println!("Target: not detectably above 1.");
+fn spreads(campaign: &Path, cell: &str, title: &str) {
+    println!("\n{title}");
     let results = read_to_string(campaign.join("results.csv")).unwrap();
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
     for benchmark in BENCHMARKS {
         let bands = BANDS.map(|band| {
-            let [ours, theirs] = ["mvapich_host_1x2", "mvapich_host_osu_1x2"]
-                .map(|cell| launch_levels(&results, cell, benchmark, band));
+            let [ours, theirs] =
+                [cell, "mvapich_host_osu_1x2"].map(|cell| launch_levels(&results, cell, benchmark, band));
             let mut redraw = |levels: &[f64]| {
                 spread(levels.iter().map(|_| *levels.choose(&mut random).unwrap()).collect())
             };
@@ -135,7 +137,7 @@ fn wall_times(campaign: &Path, prefix: &Path) {
         start.elapsed().as_secs_f64()
     };
     let (ours, theirs): (Vec<_>, Vec<_>) =
-        (0..7).map(|_| (time(builtin["command"].as_str().unwrap()), time(&osu.join(" && ")))).unzip();
+        (0..15).map(|_| (time(builtin["command"].as_str().unwrap()), time(&osu.join(" && ")))).unzip();
     let (ours, theirs) = (median(ours), median(theirs));
     println!(
         "\nOne round: {ours:.2} s against OSU's {theirs:.2} s, a ratio of {:.2}. Target: at most 0.33.",

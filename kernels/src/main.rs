@@ -1,6 +1,7 @@
 //! The MPI program that mpimatrix launches: one timing loop and the operations it repeats.
 
 mod benchmarks;
+mod budget;
 mod buffer;
 mod evidence;
 mod options;

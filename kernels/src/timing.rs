@@ -1,9 +1,10 @@
 //! The one loop that times every benchmark.
 
 use crate::benchmarks::Operation;
+use crate::budget::seconds_for;
 use crate::world::{seconds, World};
 
-/// The share of a size's budget that warms up, untimed.
+/// The least share of `time_per_size` that warms up, untimed.
 const WARM_UP: f64 = 0.2;
 
 pub struct Timing {
@@ -13,21 +14,15 @@ pub struct Timing {
     pub warm_up_iterations: u64,
 }
 
-/// Repeats the operation for about `budget` seconds. All ranks run the same counts, because
+/// Repeats the operation for about the size's budget. All ranks run the same counts, because
 /// every count is derived from the slowest rank's clock.
-pub fn measure(world: &World, operation: &mut impl Operation, budget: f64) -> Timing {
-    let mut timing = Timing { seconds: 0.0, iterations: 0, warm_up_iterations: 0 };
+pub fn measure(world: &World, operation: &mut impl Operation, size: usize, time_per_size: f64) -> Timing {
     world.barrier();
-    let (mut spent, mut pace, mut count) = (0.0, 0.0, 1);
-    while spent < WARM_UP * budget {
-        let (_, wall) = batch(world, operation, count);
-        timing.warm_up_iterations += count;
-        spent += wall;
-        pace = wall / count as f64;
-        count = iterations_in(WARM_UP * budget - spent, pace).min(4 * count);
-    }
+    let (warm_up_iterations, mut pace) = warm_up(world, operation, time_per_size);
+    let mut timing = Timing { seconds: 0.0, iterations: 0, warm_up_iterations };
+    let budget = seconds_for(size as u64, time_per_size);
     // No batch is ever discarded: keeping only those that ran long enough would favour slow ones.
-    let mut left = (1.0 - WARM_UP) * budget;
+    let mut left = budget - WARM_UP * time_per_size;
     while left > 0.1 * budget {
         let count = iterations_in(left, pace);
         let (inside, wall) = batch(world, operation, count);
@@ -37,6 +32,33 @@ pub fn measure(world: &World, operation: &mut impl Operation, budget: f64) -> Ti
         pace = wall / count as f64;
     }
     timing
+}
+
+/// Returns the iterations run, and the seconds that each of the last took.
+/// An MPI touches its shared buffers only as a size first needs them, so page faults prolong this.
+fn warm_up(world: &World, operation: &mut impl Operation, time_per_size: f64) -> (u64, f64) {
+    let (mut spent, mut iterations, mut count) = (0.0, 0, 1);
+    loop {
+        let earlier_faults = page_faults();
+        let (_, wall) = batch(world, operation, count);
+        let is_cold = world.max((page_faults() - earlier_faults) as f64) > 0.0;
+        let pace = wall / count as f64;
+        iterations += count;
+        spent += wall;
+        if spent >= time_per_size * if is_cold { 1.0 } else { WARM_UP } {
+            return (iterations, pace);
+        }
+        count = iterations_in(WARM_UP * time_per_size / 4.0, pace).min(4 * count);
+    }
+}
+
+fn page_faults() -> libc::c_long {
+    // SAFETY: all zeroes are a valid rusage, which the call then fills.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage.ru_minflt
+    }
 }
 
 fn iterations_in(span: f64, pace: f64) -> u64 {

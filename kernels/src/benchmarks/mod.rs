@@ -109,7 +109,7 @@ impl Sweep<'_> {
     fn one_size(&self, operation: &mut impl Operation, size: Option<usize>, nodes: &Nodes) {
         self.announce("size", size, &[]);
         operation.prepare(size.unwrap_or(0));
-        let timing = measure(self.world, operation, self.options.seconds_per_size);
+        let timing = measure(self.world, operation, size.unwrap_or(0), self.options.seconds_per_size);
         let timed = f64::from(u8::from(operation.is_timed()));
         let corrupt = f64::from(u8::from(!operation.payload_arrived()));
         let [within, between] = operation.bytes_sent(nodes);

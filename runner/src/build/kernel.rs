@@ -21,6 +21,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "src/benchmarks/mod.rs",
     "src/benchmarks/point_to_point.rs",
     "src/benchmarks/spawn.rs",
+    "src/budget.rs",
     "src/buffer.rs",
     "src/evidence.rs",
     "src/main.rs",

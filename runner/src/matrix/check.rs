@@ -27,12 +27,14 @@ pub fn settings(matrix: &mut Matrix) -> Check {
     )?;
     require(!matrix.sizes.is_empty(), &["sizes"], "no size is listed", "write a range such as 1..4MiB")?;
     require(matrix.margin.0 > 0.0, &["margin"], "nothing can be shown equal to within 0%", "write 5%, say")?;
+    let largest = matrix.message_sizes().into_iter().max().unwrap_or(0);
+    let longest_run = super::budget::seconds_for(largest, matrix.time_per_size.0);
     let message = "`time_per_size` leaves no room for progress within `stall`";
     require(
-        matrix.time_per_size.0 < matrix.stall.0,
+        longest_run + matrix.time_per_size.0 < matrix.stall.0,
         &["time_per_size"],
         message,
-        "write 10ms, or raise `stall`",
+        "write 5ms, or raise `stall`",
     )?;
     matrix.benchmarks = matrix.benchmarks.iter().copied().unique().collect();
     matrix.binding = matrix.binding.to_lowercase();

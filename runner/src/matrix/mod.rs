@@ -1,5 +1,7 @@
 //! The matrix file: reading it, checking it, and expanding it into cells.
 
+#[path = "../../../kernels/src/budget.rs"]
+pub mod budget;
 mod cell;
 mod check;
 mod expand;

@@ -39,7 +39,7 @@ pub struct Matrix {
     pub timeout: Seconds,
     /// The longest that a started launch may go without progress.
     pub stall: Seconds,
-    /// How long a built-in kernel spends on each size.
+    /// How long a built-in kernel spends on each size. Sizes above 64 KiB get six times this.
     pub time_per_size: Seconds,
     /// Collectives leave out the sizes whose buffers would be larger.
     pub memory_per_rank: Bytes,
@@ -75,7 +75,7 @@ impl Default for Matrix {
             margin: Percent(5.0),
             timeout: Seconds(300.0),
             stall: Seconds(30.0),
-            time_per_size: Seconds(0.01),
+            time_per_size: Seconds(0.005),
             memory_per_rank: Bytes(512 << 20),
             binding: "cores".into(),
             seed: None,

@@ -96,6 +96,7 @@ fn each_mistake_names_its_line_and_a_remedy() {
         ("repeats: 0", ":2:10: `repeats` must be from 1"),
         ("repeats: {min: 9, max: 3}", "with min at most max"),
         ("margin: 5", "`5` is not a percentage"),
+        ("time_per_size: 5s", ":2:1: `time_per_size` leaves no room for progress within `stall`"),
         ("mpi: {b: {}}", "keep one of the two"),
         ("slurm:\n\tpartition: x", "indent with spaces"),
         ("slurm: {partition: \"a\\nb\"}", "`slurm.partition` is empty or holds a newline"),

@@ -1,6 +1,6 @@
 //! How long work will take, from deliberately modest assumptions.
 
-use crate::matrix::{Axes, Benchmark, Matrix, Suite, TimeLimit};
+use crate::matrix::{Axes, Benchmark, Matrix, Suite, TimeLimit, budget};
 
 const BYTES_PER_SECOND: f64 = 3e9;
 const HOST_LAUNCH_SECONDS: f64 = 0.7;
@@ -12,6 +12,10 @@ pub fn seconds_per_round(matrix: &Matrix, sizes: &[u64], axes: &Axes) -> f64 {
         Suite::Builtin => (1.0, 2.0, matrix.time_per_size.0),
         Suite::Osu | Suite::Imb => (benchmarks.len() as f64, 22.0, 0.05),
     };
+    let sweep: f64 = match axes.suite() {
+        Suite::Builtin => sizes.iter().map(|&size| budget::seconds_for(size, per_size)).sum(),
+        Suite::Osu | Suite::Imb => sizes.len() as f64 * per_size,
+    };
     let bytes = sizes.iter().sum::<u64>() as f64 * axes.ranks_per_node().div_ceil(2) as f64;
     let benchmark_seconds = |benchmark: &Benchmark| {
         let messages = match benchmark {
@@ -22,7 +26,7 @@ pub fn seconds_per_round(matrix: &Matrix, sizes: &[u64], axes: &Axes) -> f64 {
             Benchmark::Alltoall | Benchmark::Allgather => axes.ranks().min(512) as f64,
             Benchmark::Latency | Benchmark::Allreduce | Benchmark::Bcast => 2.0,
         };
-        sizes.len() as f64 * per_size + large_iterations * messages * bytes / BYTES_PER_SECOND
+        sweep + large_iterations * messages * bytes / BYTES_PER_SECOND
     };
     let launch = if axes.in_container() { CONTAINER_LAUNCH_SECONDS } else { HOST_LAUNCH_SECONDS };
     launches * launch + benchmarks.iter().map(benchmark_seconds).sum::<f64>()

@@ -1,0 +1,10 @@
+//! How long each size runs. The runner shares this file, to estimate time limits.
+
+const LARGEST_SHORT_RUN: u64 = 64 << 10;
+
+/// Larger messages fit so few iterations into `time_per_size` that their launches would scatter more than OSU's.
+const LONG_RUN: f64 = 6.0;
+
+pub fn seconds_for(size: u64, time_per_size: f64) -> f64 {
+    if size > LARGEST_SHORT_RUN { LONG_RUN * time_per_size } else { time_per_size }
+}

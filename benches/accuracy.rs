@@ -17,10 +17,16 @@ const BANDS: [(&str, u64, u64); 3] =
 pub fn run() {
     let prefix =
         std::env::var("MVAPICH").expect("set MVAPICH to a prefix that has OSU, as `make bench` does");
-    let [defaults, warm] = ["accuracy", "warm"].map(|name| measure(name, &prefix));
+    let rounds: u32 = std::env::var("ROUNDS").map_or(100, |text| text.parse().expect("ROUNDS is a number"));
+    let defaults = measure("accuracy", "accuracy", &prefix, "4MiB", rounds);
+    // The smaller sizes are the noisiest, and cheap enough to repeat more often.
+    let short = measure("short", "accuracy", &prefix, "64KiB", 5 * rounds);
+    let warm = measure("warm", "warm", &prefix, "64KiB", rounds);
     println!("Change in time by band, with its 95% interval. Target: within 5%.");
     differences(&defaults, "suite", "built-in against OSU");
     differences(&defaults, "variant", "OSU against itself");
+    differences(&short, "suite", "built-in against OSU, five times the rounds");
+    differences(&short, "variant", "OSU against itself, five times the rounds");
     differences(&warm, "suite", "built-in against OSU -x 1000");
     println!(
         "\nLaunch-to-launch spread (mean absolute deviation) over OSU's, with a 95% bootstrap interval."
@@ -31,8 +37,8 @@ pub fn run() {
     wall_times(&defaults, Path::new(&prefix));
 }
 
-fn measure(name: &str, prefix: &str) -> PathBuf {
-    let (campaign, rounds) = (folder(name), std::env::var("ROUNDS").unwrap_or("100".into()));
+fn measure(name: &str, matrix: &str, prefix: &str, largest: &str, rounds: u32) -> PathBuf {
+    let campaign = folder(name);
     let mut command = Command::new(MPIMATRIX);
     if campaign.exists() {
         println!("Resuming {}; remove it to measure anew.", campaign.display());
@@ -40,15 +46,12 @@ fn measure(name: &str, prefix: &str) -> PathBuf {
     } else {
         command
             .arg("run")
-            .arg(checkout().join(format!("benches/{name}.yaml")))
+            .arg(checkout().join(format!("benches/{matrix}.yaml")))
             .args(["--scheduler", "local"]);
-        command.args([
-            "--define",
-            &format!("prefix={prefix}"),
-            "--define",
-            &format!("rounds={rounds}"),
-            "-o",
-        ]);
+        for value in [format!("prefix={prefix}"), format!("largest={largest}"), format!("rounds={rounds}")] {
+            command.args(["--define", &value]);
+        }
+        command.arg("-o");
     }
     succeed(command.arg(&campaign));
     campaign

@@ -11,5 +11,5 @@ matrix:
     - {suite: builtin, variant: control}
 baselines: {suite: osu, variant: default}
 benchmarks: [bw, bibw, latency, alltoall]
-sizes: 1..4MiB
+sizes: "1..{largest}"
 repeats: "{rounds}"

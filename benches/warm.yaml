@@ -8,5 +8,5 @@ matrix:
   suite: [osu, builtin]
 baselines: {suite: osu}
 benchmarks: [bw, bibw, latency, alltoall]
-sizes: 1..64KiB
+sizes: "1..{largest}"
 repeats: "{rounds}"

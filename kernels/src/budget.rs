@@ -6,5 +6,5 @@ const LARGEST_SHORT_RUN: u64 = 64 << 10;
 const LONG_RUN: f64 = 6.0;
 
 pub fn seconds_for(size: u64, time_per_size: f64) -> f64 {
-    if size > LARGEST_SHORT_RUN { LONG_RUN * time_per_size } else { time_per_size }
+    time_per_size * if size > LARGEST_SHORT_RUN { LONG_RUN } else { 1.0 }
 }

@@ -21,7 +21,7 @@ pub fn run() {
     let defaults = measure("accuracy", "accuracy", &prefix, "4MiB", rounds);
     // The smaller sizes are the noisiest, and cheap enough to repeat more often.
     let short = measure("short", "accuracy", &prefix, "64KiB", 5 * rounds);
-    let warm = measure("warm", "warm", &prefix, "64KiB", rounds);
+    let warm = measure("warm", "warm", &prefix, "8KiB", 5 * rounds);
     println!("Change in time by band, with its 95% interval. Target: within 5%.");
     differences(&defaults, "suite", "built-in against OSU");
     differences(&defaults, "variant", "OSU against itself");

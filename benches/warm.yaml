@@ -1,4 +1,4 @@
-# The two smaller bands again, with OSU given enough warm-up to touch all of MVAPICH's shared buffers.
+# The smallest sizes again, with OSU given enough warm-up to touch all of MVAPICH's shared buffers.
 name: kernels against warmed-up OSU
 mpi:
   mvapich: {prefix: "{prefix}", env: {MPICH_CC: gcc}}

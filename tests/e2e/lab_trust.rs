@@ -141,6 +141,22 @@ fn a_stopped_killed_or_corrupting_rank_costs_only_what_it_must() {
 }
 
 #[test]
+fn the_last_words_of_a_rank_that_dies_at_once_are_kept() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    scratch.write(
+        "runtime.sh",
+        "[[ $SLURM_PROCID == 0 ]] || exec sleep 60
+        sleep 0.2; echo starting; sleep 0.005; echo 'could not open image' >&2; exit 255",
+    );
+    let variants = "variants: {dying: {launcher_args: bash $HERE/runtime.sh}}";
+    let grid = "matrix: {nodes: 2, variant: dying}";
+    scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\n{variants}\n{grid}\nbenchmarks: bw\nrepeats: 3"));
+    scratch.in_lab("step run mpimatrix run m.yaml -o c; cat c/raw/*/*.err >errors");
+    assert_eq!(scratch.read("errors").matches("could not open image").count(), 3);
+    scratch.summary("c").assert("mpich_host_dying_2x1", "failed", "missing-image");
+}
+
+#[test]
 fn a_hang_after_the_last_result_costs_no_data_in_any_suite() {
     let Some(scratch) = Scratch::for_lab() else { return };
     let variant = "linger: {env: {LD_PRELOAD: $HERE/fault.so, FAULT: linger, FAULT_SIZE: 0}}";

@@ -64,7 +64,7 @@ begin_job() {
     else
         allocation=local-$(date +%s)-$$
     fi
-    scratch=$(mktemp -d) && mkfifo "$scratch/running" || abandon "cannot write to ${TMPDIR:-/tmp} on $HOSTNAME"
+    scratch=$(mktemp -d) && mkfifo "$scratch"/{running,silence} || abandon "cannot write to ${TMPDIR:-/tmp} on $HOSTNAME"
     trap 'stop_launch; rm -rf "$scratch"' EXIT
     trap 'abandon "the job was stopped"' TERM INT HUP
     about_job=$(

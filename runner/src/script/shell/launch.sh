@@ -66,10 +66,13 @@ spell_mounts() {
 # Runs a cell's command. MPI_Comm_spawn is told how to start one more rank: by the same command
 # without the launcher's words.
 launch() {
-    local command=("$@") quoted
+    local command=("$@") quoted input=/dev/null
+    # Once srun has passed on the end of its input, TCP holds back a node's first output for 40 ms,
+    # and srun drops what is held when it kills the step. So its input stays open.
+    [[ $scheduler == slurm ]] && input=$scratch/silence
     [[ $part == spawn ]] && command+=(--spawn-command "${@:launcher_words+1}")
     printf -v quoted '%q ' "${command[@]}"
     quoted=${quoted//\\,/,}
     emit start "at=$(now)" "command=${quoted% }"
-    "${command[@]}" </dev/null 9>&-
+    "${command[@]}" <>"$input" 9>&-
 }

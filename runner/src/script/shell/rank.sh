@@ -166,7 +166,7 @@ while (($#)); do
         --) break ;;
         --ask-mpicc) ask_mpicc; continue ;;
         --in-container) contained=1; continue ;;
-        --setup) eval "$value" || { echo "mpimatrix: a setup line failed: $value" >&2; exit 78; } ;;
+        --setup) eval "$value" </dev/null || { echo "mpimatrix: a setup line failed: $value" >&2; exit 78; } ;;
         --prefix) prefix=$value PATH=$value/bin:$PATH; add_libraries "$value/lib:$value/lib64:$value/lib/release" ;;
         --libraries) add_libraries "$value" ;;
         --expect) expected+=("$value") ;;
@@ -200,7 +200,7 @@ earlier_oom_kills=$oom_kills
 read_clock
 emit probed "micros=$((clock - entered))"
 
-"$program" "$@"
+"$program" "$@" </dev/null
 status=$?
 
 ((is_first_on_node)) && count_traffic after

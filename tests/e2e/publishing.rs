@@ -70,6 +70,10 @@ fn history_names_the_campaign_of_a_step() {
     let steps = scratch.json("history.json")["trends"][0]["change_points"].take();
     assert_eq!(list(&steps).iter().map(|step| &step["campaign"]).collect_vec(), ["day5"]);
     assert!(scratch.read("history.html").contains("+100% at day5"));
+    scratch.sh("for last in 2 3; do step to$last mpimatrix history day[1-$last] --html to$last.html; done");
+    scratch.assert_step("to2", 0, &["Too few campaigns to rule one out in 1 trend"]);
+    assert!(scratch.read("to2.html").contains("answer open"));
+    assert!(scratch.read("to3.html").contains("answer good"));
 }
 
 #[test]

@@ -10,6 +10,9 @@ use crate::stats::{self, Band, Contrast, Estimate, Series};
 use itertools::Itertools;
 use serde::Serialize;
 
+/// With fewer, a step cannot be set against any variation seen between campaigns.
+pub const ENOUGH_CAMPAIGNS: usize = 3;
+
 #[derive(Serialize)]
 pub struct History {
     pub format: u32,
@@ -119,6 +122,13 @@ impl History {
                 .collect(),
             trends: tracks.iter().map(|track| track.trend(&names, searches, terms)).collect(),
         })
+    }
+
+    /// How many trends show no change point, but are too short for that to mean anything.
+    pub fn short_trends(&self) -> usize {
+        let is_short =
+            |trend: &&Trend| trend.change_points.is_empty() && trend.points.len() < ENOUGH_CAMPAIGNS;
+        self.trends.iter().filter(is_short).count()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::escape;
 use super::table::Table;
 use crate::analysis::answers::Answer;
-use crate::analysis::history::History;
+use crate::analysis::history::{ENOUGH_CAMPAIGNS, History};
 use crate::analysis::regression::Regression;
 use crate::analysis::{Comparison, Summary};
 use crate::diagnose::{CellResult, Finding, Weight};
@@ -262,10 +262,17 @@ pub fn history_conclusion(history: &History) -> String {
         count(history.trends.len(), "trend"),
         count(history.campaigns.len(), "campaign")
     );
-    if stepped == 0 {
-        format!("No change point in {scope}.")
-    } else {
-        format!("Change points in {stepped} of {scope}.")
+    let found = match stepped {
+        _ if history.trends.is_empty() => "No campaign has a measurement to follow.".into(),
+        0 => format!("No change point in {scope}."),
+        _ => format!("Change points in {stepped} of {scope}."),
+    };
+    match history.short_trends() {
+        0 => found,
+        short => format!(
+            "{found} Too few campaigns to rule one out in {}: that takes {ENOUGH_CAMPAIGNS}.",
+            count(short, "trend")
+        ),
     }
 }
 

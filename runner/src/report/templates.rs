@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::plot::style;
 use handlebars::Handlebars;
+use jiff::Timestamp;
 use serde::Serialize;
 use std::path::Path;
 
@@ -49,6 +50,8 @@ fn bad_template(cause: impl std::fmt::Display) -> Error {
     )
 }
 
+handlebars::handlebars_helper!(date: |moment: Timestamp| moment.strftime("%F %T UTC").to_string());
+
 impl Templates {
     pub fn load(folder: Option<&Path>) -> Result<Self> {
         let own = folder.map(files::names_in).transpose()?.unwrap_or_default();
@@ -66,6 +69,7 @@ impl Templates {
         let mut registry = Handlebars::new();
         registry.register_escape_fn(crate::output::escape::xml);
         registry.set_prevent_indent(true);
+        registry.register_helper("date", Box::new(date));
         let extra = own
             .iter()
             .filter(|name| name.ends_with(".hbs") && !name.starts_with('.'))

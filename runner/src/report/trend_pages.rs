@@ -73,6 +73,8 @@ pub fn history_page(history: &History, templates: &Templates) -> Result<String> 
     let steps = || history.trends.iter().flat_map(|trend| &trend.change_points);
     let tone = if steps().any(|step| step.bands.iter().any(|band| band.slowdown > 1.0)) {
         Tone::Bad
+    } else if history.trends.is_empty() || history.short_trends() > 0 {
+        Tone::Open
     } else {
         Tone::Good
     };

@@ -1,5 +1,7 @@
 //! How long each size runs. The runner shares this file, to estimate time limits.
 
+pub const DEFAULT_TIME_PER_SIZE: f64 = 0.005;
+
 const LARGEST_SHORT_RUN: u64 = 64 << 10;
 
 /// Larger messages fit so few iterations into `time_per_size` that their launches would scatter more than OSU's.

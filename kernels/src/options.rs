@@ -21,7 +21,7 @@ impl Options {
             benchmarks: Vec::new(),
             sizes: Vec::new(),
             ranks: None,
-            seconds_per_size: 0.005,
+            seconds_per_size: crate::budget::DEFAULT_TIME_PER_SIZE,
             memory_per_rank: 512 << 20,
             spawn_command: Vec::new(),
             spawned: false,

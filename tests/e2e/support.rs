@@ -154,10 +154,8 @@ pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("not a list: {value}"))
 }
 
-/// Leaves out `hang-at-exit`, which Debian's MPICH earns now and then by itself.
 pub fn codes(cell: &Value) -> Vec<&str> {
-    let codes = list(&cell["findings"]).iter().map(|finding| finding["code"].as_str().unwrap());
-    codes.filter(|code| *code != "hang-at-exit").collect()
+    list(&cell["findings"]).iter().map(|finding| finding["code"].as_str().unwrap()).collect()
 }
 
 impl Summary {

@@ -60,14 +60,14 @@ impl Launch {
         let says_so = |text: &str| {
             ["oom-kill", "oom_kill event", "Out Of Memory"].iter().any(|sign| text.contains(sign))
         };
-        launch.was_stopped = matches!(entry.get("ending"), Some("stall" | "timeout"));
-        launch.death = match entry.get("ending") {
-            _ if launch.finished => None,
-            Some("stall") => Some(Death::Stall),
-            Some("timeout") => Some(Death::Timeout),
-            _ if out_of_memory || says_so(&errors) => Some(Death::OutOfMemory),
-            _ => Some(Death::Crash),
+        let death = match entry.get("ending") {
+            Some("stall") => Death::Stall,
+            Some("timeout") => Death::Timeout,
+            _ if out_of_memory || says_so(&errors) => Death::OutOfMemory,
+            _ => Death::Crash,
         };
+        launch.was_stopped = matches!(death, Death::Stall | Death::Timeout);
+        launch.death = (!launch.finished).then_some(death);
         Self { output, errors, ..launch }
     }
 

@@ -75,7 +75,7 @@ impl Default for Matrix {
             margin: Percent(5.0),
             timeout: Seconds(300.0),
             stall: Seconds(30.0),
-            time_per_size: Seconds(0.005),
+            time_per_size: Seconds(super::budget::DEFAULT_TIME_PER_SIZE),
             memory_per_rank: Bytes(512 << 20),
             binding: "cores".into(),
             seed: None,

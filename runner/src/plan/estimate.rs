@@ -8,13 +8,12 @@ const CONTAINER_LAUNCH_SECONDS: f64 = 1.2;
 
 pub fn seconds_per_round(matrix: &Matrix, sizes: &[u64], axes: &Axes) -> f64 {
     let benchmarks = matrix.benchmarks_of(axes);
-    let (launches, large_iterations, per_size) = match axes.suite() {
-        Suite::Builtin => (1.0, 2.0, matrix.time_per_size.0),
-        Suite::Osu | Suite::Imb => (benchmarks.len() as f64, 22.0, 0.05),
-    };
-    let sweep: f64 = match axes.suite() {
-        Suite::Builtin => sizes.iter().map(|&size| budget::seconds_for(size, per_size)).sum(),
-        Suite::Osu | Suite::Imb => sizes.len() as f64 * per_size,
+    let (launches, large_iterations, per_size, sweep) = match axes.suite() {
+        Suite::Builtin => {
+            let per_size = matrix.time_per_size.0;
+            (1.0, 2.0, per_size, sizes.iter().map(|&size| budget::seconds_for(size, per_size)).sum())
+        }
+        Suite::Osu | Suite::Imb => (benchmarks.len() as f64, 22.0, 0.05, sizes.len() as f64 * 0.05),
     };
     let bytes = sizes.iter().sum::<u64>() as f64 * axes.ranks_per_node().div_ceil(2) as f64;
     let benchmark_seconds = |benchmark: &Benchmark| {

@@ -172,14 +172,12 @@ run_launch() {
 # Sleeps until the subshell closes its end of the pipe, waking now and then to look for progress.
 watch_launch() {
     local start=$SECONDS moved=$SECONDS seen=0 lines tick=$(((stall < timeout ? stall : timeout) / 4 + 1))
-    local patience=$stall time_to_exit=30
     ((tick <= 10)) || tick=10
     ending="exit"
     while read -r -t "$tick" -u 8 _; (($? > 128)) && kill -0 "$subshell" 2>/dev/null; do
         lines=$(grep -acE $'@mpimatrix\t(ready|size|result)\t|^ *(# |[0-9]+ +[0-9])' "$log.out")
         ((lines == seen)) || seen=$lines moved=$SECONDS
-        ((patience > time_to_exit)) && grep -aq $'@mpimatrix\tend\t' "$log.out" && patience=$time_to_exit
-        if ((seen > 0 && SECONDS - moved >= patience)); then
+        if ((seen > 0 && SECONDS - moved >= stall)); then
             ending=stall
             return
         elif ((SECONDS - start >= timeout)); then

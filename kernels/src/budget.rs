@@ -10,3 +10,7 @@ const LONG_RUN: f64 = 6.0;
 pub fn seconds_for(size: u64, time_per_size: f64) -> f64 {
     time_per_size * if size > LARGEST_SHORT_RUN { LONG_RUN } else { 1.0 }
 }
+
+pub fn longest_warm_up(size: u64, time_per_size: f64) -> f64 {
+    time_per_size.max(seconds_for(size, time_per_size) / 3.0)
+}

@@ -1,11 +1,14 @@
 //! The one loop that times every benchmark.
 
 use crate::benchmarks::Operation;
-use crate::budget::seconds_for;
+use crate::budget::{longest_warm_up, seconds_for};
 use crate::world::{seconds, World};
 
 /// The least share of `time_per_size` that warms up, untimed.
 const WARM_UP: f64 = 0.2;
+
+/// Caches take about this many messages of a new size to settle. OSU skips as many.
+const SETTLING_MESSAGES: u64 = 10;
 
 pub struct Timing {
     /// This rank's time inside the operation.
@@ -18,7 +21,7 @@ pub struct Timing {
 /// every count is derived from the slowest rank's clock.
 pub fn measure(world: &World, operation: &mut impl Operation, size: usize, time_per_size: f64) -> Timing {
     world.barrier();
-    let (warm_up_iterations, mut pace) = warm_up(world, operation, time_per_size);
+    let (warm_up_iterations, mut pace) = warm_up(world, operation, size as u64, time_per_size);
     let mut timing = Timing { seconds: 0.0, iterations: 0, warm_up_iterations };
     let budget = seconds_for(size as u64, time_per_size);
     // No batch is ever discarded: keeping only those that ran long enough would favour slow ones.
@@ -35,20 +38,28 @@ pub fn measure(world: &World, operation: &mut impl Operation, size: usize, time_
 }
 
 /// Returns the iterations run, and the seconds that each of the last took.
-/// An MPI touches its shared buffers only as a size first needs them, so page faults prolong this.
-fn warm_up(world: &World, operation: &mut impl Operation, time_per_size: f64) -> (u64, f64) {
+fn warm_up(world: &World, operation: &mut impl Operation, size: u64, time_per_size: f64) -> (u64, f64) {
     let (mut spent, mut iterations, mut count) = (0.0, 0, 1);
     loop {
         let earlier_faults = page_faults();
         let (_, wall) = batch(world, operation, count);
-        let is_cold = world.max((page_faults() - earlier_faults) as f64) > 0.0;
+        let faulted = world.max((page_faults() - earlier_faults) as f64) > 0.0;
         let pace = wall / count as f64;
         iterations += count;
         spent += wall;
-        if spent >= time_per_size * if is_cold { 1.0 } else { WARM_UP } {
+        if spent >= warm_up_seconds(size, time_per_size, iterations * operation.messages(), faulted) {
             return (iterations, pace);
         }
         count = iterations_in(WARM_UP * time_per_size / 4.0, pace).min(4 * count);
+    }
+}
+
+/// An MPI touches its shared buffers only as a size first needs them, so page faults prolong the warm-up.
+fn warm_up_seconds(size: u64, time_per_size: f64, messages: u64, faulted: bool) -> f64 {
+    if faulted || messages < SETTLING_MESSAGES {
+        longest_warm_up(size, time_per_size)
+    } else {
+        WARM_UP * time_per_size
     }
 }
 
@@ -81,4 +92,16 @@ fn batch(world: &World, operation: &mut impl Operation, count: u64) -> (f64, f64
     }
     let resolution = 1e-7;
     (inside, world.max(seconds() - began).max(resolution))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn page_faults_and_too_few_messages_prolong_the_warm_up() {
+        assert_eq!(warm_up_seconds(4 << 20, 5.0, 10, false), 1.0);
+        assert_eq!(warm_up_seconds(4 << 20, 5.0, 9, false), 10.0);
+        assert_eq!(warm_up_seconds(4 << 10, 5.0, 1000, true), 5.0);
+    }
 }

@@ -35,6 +35,10 @@ pub trait Operation {
     /// Writes the payload and clears the place where it will arrive.
     fn prepare(&mut self, size: usize);
     fn run(&mut self);
+    /// How often one iteration sends the same buffer.
+    fn messages(&self) -> u64 {
+        1
+    }
     /// What happens between iterations, outside the clock.
     fn separate(&mut self) {}
     fn payload_arrived(&mut self) -> bool;

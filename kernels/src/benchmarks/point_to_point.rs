@@ -152,6 +152,14 @@ impl Operation for Pairs {
         }
     }
 
+    fn messages(&self) -> u64 {
+        if self.exchange == Exchange::PingPong {
+            1
+        } else {
+            WINDOW as u64
+        }
+    }
+
     fn payload_arrived(&mut self) -> bool {
         match self.peer {
             Some(peer) if !(self.is_one_way() && self.leads()) => holds(&self.incoming[..self.size], peer),
@@ -176,12 +184,8 @@ impl Operation for Pairs {
 
     fn bytes_sent(&self, nodes: &Nodes) -> [f64; 2] {
         let Some(peer) = self.peer else { return [0.0; 2] };
-        let messages = match self.exchange {
-            Exchange::PingPong => 1,
-            _ if self.is_one_way() && !self.leads() => 0,
-            _ => WINDOW,
-        };
-        let bytes = (messages * self.size) as f64;
+        let messages = if self.is_one_way() && !self.leads() { 0 } else { self.messages() };
+        let bytes = messages as f64 * self.size as f64;
         if nodes.together(self.rank, peer) {
             [bytes, 0.0]
         } else {

@@ -31,7 +31,7 @@ pub fn settings(matrix: &mut Matrix) -> Check {
     let longest_run = super::budget::seconds_for(largest, matrix.time_per_size.0);
     let message = "`time_per_size` leaves no room for progress within `stall`";
     require(
-        longest_run + matrix.time_per_size.0 < matrix.stall.0,
+        longest_run + super::budget::longest_warm_up(largest, matrix.time_per_size.0) < matrix.stall.0,
         &["time_per_size"],
         message,
         "write 5ms, or raise `stall`",

@@ -18,37 +18,41 @@ pub fn run() {
     let prefix =
         std::env::var("MVAPICH").expect("set MVAPICH to a prefix that has OSU, as `make bench` does");
     let rounds: u32 = std::env::var("ROUNDS").map_or(100, |text| text.parse().expect("ROUNDS is a number"));
-    let defaults = measure("accuracy", "accuracy", &prefix, "4MiB", rounds);
-    // The smaller sizes are the noisiest, and cheap enough to repeat more often.
-    let short = measure("short", "accuracy", &prefix, "64KiB", 5 * rounds);
-    let warm = measure("warm", "warm", &prefix, "8KiB", 5 * rounds);
+    let campaign = measure(&prefix, rounds);
     println!("Change in time by band, with its 95% interval. Target: within 5%.");
-    differences(&defaults, "suite", "built-in against OSU");
-    differences(&defaults, "variant", "OSU against itself");
-    differences(&short, "suite", "built-in against OSU, five times the rounds");
-    differences(&short, "variant", "OSU against itself, five times the rounds");
-    differences(&warm, "suite", "built-in against OSU -x 1000");
+    for (cell, axis, title) in [
+        ("mvapich_host_1x2", "suite", "built-in against OSU"),
+        ("mvapich_host_resident_1x2", "suite", "built-in against OSU, both resident"),
+        ("mvapich_host_control_osu_1x2", "variant", "OSU against itself"),
+        ("mvapich_host_resident_osu_1x2", "variant", "OSU resident against OSU"),
+        ("mvapich_host_resident_1x2", "variant", "built-in resident against built-in"),
+    ] {
+        differences(&campaign, cell, axis, title);
+    }
     println!(
         "\nLaunch-to-launch spread (mean absolute deviation) over OSU's, with a 95% bootstrap interval."
     );
     println!("Target: not detectably above 1.");
-    spreads(&defaults, "mvapich_host_1x2", "built-in");
-    spreads(&defaults, "mvapich_host_control_osu_1x2", "OSU again");
-    wall_times(&defaults, Path::new(&prefix));
+    spreads(&campaign, "mvapich_host_1x2", "built-in");
+    spreads(&campaign, "mvapich_host_control_osu_1x2", "OSU again");
+    wall_times(&campaign, Path::new(&prefix));
 }
 
-fn measure(name: &str, matrix: &str, prefix: &str, largest: &str, rounds: u32) -> PathBuf {
-    let campaign = folder(name);
+fn measure(prefix: &str, rounds: u32) -> PathBuf {
+    let (campaign, resident) = (folder("accuracy"), folder("resident.so"));
+    let source = checkout().join("benches/resident.c");
+    succeed(Command::new("gcc").args(["-shared", "-fPIC", "-o"]).arg(&resident).arg(source));
     let mut command = Command::new(MPIMATRIX);
     if campaign.exists() {
         println!("Resuming {}; remove it to measure anew.", campaign.display());
         command.arg("resume");
     } else {
-        command
-            .arg("run")
-            .arg(checkout().join(format!("benches/{matrix}.yaml")))
-            .args(["--scheduler", "local"]);
-        for value in [format!("prefix={prefix}"), format!("largest={largest}"), format!("rounds={rounds}")] {
+        command.arg("run").arg(checkout().join("benches/accuracy.yaml")).args(["--scheduler", "local"]);
+        for value in [
+            format!("prefix={prefix}"),
+            format!("resident={}", resident.display()),
+            format!("rounds={rounds}"),
+        ] {
             command.args(["--define", &value]);
         }
         command.arg("-o");
@@ -57,7 +61,7 @@ fn measure(name: &str, matrix: &str, prefix: &str, largest: &str, rounds: u32) -
     campaign
 }
 
-fn differences(campaign: &Path, axis: &str, title: &str) {
+fn differences(campaign: &Path, cell: &str, axis: &str, title: &str) {
     let summary: Value =
         serde_json::from_str(&read_to_string(campaign.join("summary.json")).unwrap()).unwrap();
     let percent = |ratio: &Value| format!("{:+.1}", (ratio.as_f64().unwrap_or(f64::NAN) - 1.0) * 100.0);
@@ -70,7 +74,9 @@ fn differences(campaign: &Path, axis: &str, title: &str) {
         )
     };
     println!("\n{title}");
-    for comparison in summary["comparisons"].as_array().unwrap().iter().filter(|c| c["axis"] == axis) {
+    for comparison in
+        summary["comparisons"].as_array().unwrap().iter().filter(|c| c["cell"] == cell && c["axis"] == axis)
+    {
         println!(
             "| {} | {} |",
             comparison["benchmark"].as_str().unwrap(),

@@ -22,6 +22,7 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
+    leave_crashes_to_mpi();
     let world = World::init();
     if options.spawned {
         benchmarks::spawn::greet_parent();
@@ -30,6 +31,14 @@ fn main() -> ExitCode {
     }
     world.finalize();
     ExitCode::SUCCESS
+}
+
+/// Open MPI prints a backtrace only for signals that have no handler, and Rust installs these two.
+fn leave_crashes_to_mpi() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
 }
 
 fn run(world: &World, options: &Options) {

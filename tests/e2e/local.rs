@@ -147,6 +147,21 @@ fn ctrl_c_stops_every_rank_and_resume_finishes() {
 }
 
 #[test]
+fn a_segmentation_fault_gets_the_mpis_own_backtrace() {
+    let scratch = Scratch::with_cores();
+    scratch.write(
+        "m.yaml",
+        &format!("mpi: {{{OPENMPI}}}\nbenchmarks: barrier\nsizes: 8\ntime_per_size: 10s\nrepeats: 1"),
+    );
+    scratch.sh(&format!(
+        r#"step run {RUN} m.yaml -o c & await 'grep -qs "mpimatrix.begin" c/raw/*/*.out'
+        kill -SEGV "$(pgrep -n -f "^$PWD/c/bin")"; wait; cat c/raw/*/*.err >errors"#
+    ));
+    scratch.assert_step("run", 1, &["died in barrier (SIGSEGV)"]);
+    assert!(scratch.read("errors").contains("Process received signal"));
+}
+
+#[test]
 fn fabric_counters_are_read_as_the_kernel_lays_them_out() {
     let scratch = Scratch::new();
     let (ib, opa, cxi) = (

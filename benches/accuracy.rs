@@ -18,7 +18,9 @@ pub fn run() {
     let prefix =
         std::env::var("MVAPICH").expect("set MVAPICH to a prefix that has OSU, as `make bench` does");
     let rounds: u32 = std::env::var("ROUNDS").map_or(100, |text| text.parse().expect("ROUNDS is a number"));
-    let campaign = measure(&prefix, rounds);
+    let campaign = measure("accuracy", &prefix, "4MiB", rounds);
+    // The smaller sizes are the noisiest, and cheap enough to repeat more often.
+    let short = measure("short", &prefix, "64KiB", 3 * rounds);
     println!("Change in time by band, with its 95% interval. Target: within 5%.");
     for (cell, axis, title) in [
         ("mvapich_host_1x2", "suite", "built-in against OSU"),
@@ -28,6 +30,7 @@ pub fn run() {
         ("mvapich_host_resident_1x2", "variant", "built-in resident against built-in"),
     ] {
         differences(&campaign, cell, axis, title);
+        differences(&short, cell, axis, "the same, with three times the rounds");
     }
     println!(
         "\nLaunch-to-launch spread (mean absolute deviation) over OSU's, with a 95% bootstrap interval."
@@ -38,8 +41,8 @@ pub fn run() {
     wall_times(&campaign, Path::new(&prefix));
 }
 
-fn measure(prefix: &str, rounds: u32) -> PathBuf {
-    let (campaign, resident) = (folder("accuracy"), folder("resident.so"));
+fn measure(name: &str, prefix: &str, largest: &str, rounds: u32) -> PathBuf {
+    let (campaign, resident) = (folder(name), folder("resident.so"));
     let source = checkout().join("benches/resident.c");
     succeed(Command::new("gcc").args(["-shared", "-fPIC", "-o"]).arg(&resident).arg(source));
     let mut command = Command::new(MPIMATRIX);
@@ -51,6 +54,7 @@ fn measure(prefix: &str, rounds: u32) -> PathBuf {
         for value in [
             format!("prefix={prefix}"),
             format!("resident={}", resident.display()),
+            format!("largest={largest}"),
             format!("rounds={rounds}"),
         ] {
             command.args(["--define", &value]);

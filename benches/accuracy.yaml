@@ -12,4 +12,5 @@ matrix:
     - {suite: builtin, variant: control}
 baselines: {suite: osu, variant: default}
 benchmarks: [bw, bibw, latency, alltoall]
+sizes: "1..{largest}"
 repeats: "{rounds}"

@@ -59,7 +59,7 @@ fn the_runner_may_be_interrupted_or_killed() {
 #[test]
 fn a_cancelled_or_requeued_job_or_a_restarted_controller_loses_nothing() {
     let script = "start cancelled; scancel $job; finish cancelled; resume cancelled
-        start requeued; rm hold; scontrol requeue $job; await '[ $(squeue -h -o %T) = PENDING ]'; scontrol update job $job StartTime=now; finish requeued
+        start requeued; rm hold; scontrol requeue $job; finish requeued
         start restarted; labctl stop-controller; release; await 'grep -q \"trying again\" run.log'; labctl start-controller; finish restarted";
     let Some(scratch) = campaign(2, "", script) else { return };
     scratch.assert_step("cancelled", 3, &["CANCELLED", "4 launches to go", "mpimatrix resume"]);

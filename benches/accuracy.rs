@@ -18,20 +18,21 @@ pub fn run() {
     let prefix =
         std::env::var("MVAPICH").expect("set MVAPICH to a prefix that has OSU, as `make bench` does");
     let rounds: u32 = std::env::var("ROUNDS").map_or(100, |text| text.parse().expect("ROUNDS is a number"));
-    let campaign = measure("accuracy", &prefix, "4MiB", rounds);
     // The smaller sizes are the noisiest, and cheap enough to repeat more often.
-    let short = measure("short", &prefix, "64KiB", 3 * rounds);
+    let campaigns = [("to-64k", 3 * rounds), ("alltoall", rounds), ("all-sizes", rounds)]
+        .map(|(name, rounds)| measure(name, &prefix, rounds));
     println!("Change in time by band, with its 95% interval. Target: within 5%.");
     for (cell, axis, title) in [
-        ("mvapich_host_1x2", "suite", "built-in against OSU"),
-        ("mvapich_host_resident_1x2", "suite", "built-in against OSU, both resident"),
+        ("mvapich_host_1x2", "suite", "built-in against OSU's defaults"),
+        ("mvapich_host_warm_1x2", "suite", "built-in against warm OSU"),
+        ("mvapich_host_warm_osu_1x2", "variant", "warm OSU against OSU's defaults"),
         ("mvapich_host_control_osu_1x2", "variant", "OSU against itself"),
-        ("mvapich_host_resident_osu_1x2", "variant", "OSU resident against OSU"),
-        ("mvapich_host_resident_1x2", "variant", "built-in resident against built-in"),
+        ("mvapich_host_warm_1x2", "variant", "built-in against itself"),
     ] {
-        differences(&campaign, cell, axis, title);
-        differences(&short, cell, axis, "the same, with three times the rounds");
+        println!("\n{title}");
+        campaigns.iter().for_each(|campaign| differences(campaign, cell, axis));
     }
+    let [.., campaign] = campaigns;
     println!(
         "\nLaunch-to-launch spread (mean absolute deviation) over OSU's, with a 95% bootstrap interval."
     );
@@ -41,22 +42,18 @@ pub fn run() {
     wall_times(&campaign, Path::new(&prefix));
 }
 
-fn measure(name: &str, prefix: &str, largest: &str, rounds: u32) -> PathBuf {
-    let (campaign, resident) = (folder(name), folder("resident.so"));
-    let source = checkout().join("benches/resident.c");
-    succeed(Command::new("gcc").args(["-shared", "-fPIC", "-o"]).arg(&resident).arg(source));
+fn measure(name: &str, prefix: &str, rounds: u32) -> PathBuf {
+    let campaign = folder(name);
     let mut command = Command::new(MPIMATRIX);
     if campaign.exists() {
         println!("Resuming {}; remove it to measure anew.", campaign.display());
         command.arg("resume");
     } else {
-        command.arg("run").arg(checkout().join("benches/accuracy.yaml")).args(["--scheduler", "local"]);
-        for value in [
-            format!("prefix={prefix}"),
-            format!("resident={}", resident.display()),
-            format!("largest={largest}"),
-            format!("rounds={rounds}"),
-        ] {
+        command
+            .arg("run")
+            .arg(checkout().join(format!("benches/accuracy/{name}.yaml")))
+            .args(["--scheduler", "local"]);
+        for value in [format!("prefix={prefix}"), format!("rounds={rounds}")] {
             command.args(["--define", &value]);
         }
         command.arg("-o");
@@ -65,7 +62,7 @@ fn measure(name: &str, prefix: &str, largest: &str, rounds: u32) -> PathBuf {
     campaign
 }
 
-fn differences(campaign: &Path, cell: &str, axis: &str, title: &str) {
+fn differences(campaign: &Path, cell: &str, axis: &str) {
     let summary: Value =
         serde_json::from_str(&read_to_string(campaign.join("summary.json")).unwrap()).unwrap();
     let percent = |ratio: &Value| format!("{:+.1}", (ratio.as_f64().unwrap_or(f64::NAN) - 1.0) * 100.0);
@@ -77,12 +74,12 @@ fn differences(campaign: &Path, cell: &str, axis: &str, title: &str) {
             percent(&band["interval"][1])
         )
     };
-    println!("\n{title}");
     for comparison in
         summary["comparisons"].as_array().unwrap().iter().filter(|c| c["cell"] == cell && c["axis"] == axis)
     {
         println!(
-            "| {} | {} |",
+            "| {} | {} | {} |",
+            campaign.file_name().unwrap().display(),
             comparison["benchmark"].as_str().unwrap(),
             comparison["bands"].as_array().unwrap().iter().map(band).join(" | ")
         );

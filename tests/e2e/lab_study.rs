@@ -86,7 +86,7 @@ fn the_lab_leaves_nothing_behind_even_when_killed() {
     // A folder that only root may enter, as a checkout often is.
     std::fs::set_permissions(scratch.path(""), std::fs::Permissions::from_mode(0o700)).unwrap();
     scratch.sh(r#"export MPIMATRIX_BIN=$(command -v mpimatrix)
-        state() { cat /etc/passwd /proc/self/mounts; ip -brief link; stat -c %a /dev/fuse; find $LAB -perm -4000; }
+        state() { cat /etc/passwd /proc/self/mounts; ip -brief link; stat -c %a /dev/fuse; find $LAB -ignore_readdir_race -perm -4000; }
         members() { readlink /proc/[0-9]*/ns/pid 2>/dev/null | grep -cxFf space || true; }
         state >before
         for signal in TERM KILL; do

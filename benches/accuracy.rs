@@ -18,16 +18,24 @@ pub fn run() {
     let prefix =
         std::env::var("MVAPICH").expect("set MVAPICH to a prefix that has OSU, as `make bench` does");
     let rounds: u32 = std::env::var("ROUNDS").map_or(100, |text| text.parse().expect("ROUNDS is a number"));
+    let settle = folder("settle.so");
+    let mut gcc = Command::new("gcc");
+    gcc.args(["-shared", "-fPIC", &format!("-I{prefix}/include"), "-o"]).arg(&settle);
+    succeed(gcc.arg(checkout().join("benches/accuracy/settle.c")));
+    let (mpi, shim) = (format!("prefix={prefix}"), format!("settle={}", settle.display()));
     // The smaller sizes are the noisiest, and cheap enough to repeat more often.
-    let campaigns = [("to-64k", 3 * rounds), ("alltoall", rounds), ("all-sizes", rounds)]
-        .map(|(name, rounds)| measure(name, &prefix, rounds));
+    let campaigns = [
+        measure("to-64k", &[&mpi, &shim], 3 * rounds),
+        measure("alltoall", &[&mpi, &shim], 2 * rounds),
+        measure("all-sizes", &[&mpi], rounds),
+    ];
     println!("Change in time by band, with its 95% interval. Target: within 5%.");
     for (cell, axis, title) in [
-        ("mvapich_host_1x2", "suite", "built-in against OSU's defaults"),
-        ("mvapich_host_warm_1x2", "suite", "built-in against warm OSU"),
-        ("mvapich_host_warm_osu_1x2", "variant", "warm OSU against OSU's defaults"),
+        ("mvapich_host_1x2", "suite", "built-in against OSU"),
+        ("mvapich_host_settled_1x2", "suite", "built-in against OSU, both settled"),
+        ("mvapich_host_settled_osu_1x2", "variant", "OSU settled against OSU"),
         ("mvapich_host_control_osu_1x2", "variant", "OSU against itself"),
-        ("mvapich_host_warm_1x2", "variant", "built-in against itself"),
+        ("mvapich_host_settled_1x2", "variant", "built-in settled against built-in"),
     ] {
         println!("\n{title}");
         campaigns.iter().for_each(|campaign| differences(campaign, cell, axis));
@@ -42,7 +50,7 @@ pub fn run() {
     wall_times(&campaign, Path::new(&prefix));
 }
 
-fn measure(name: &str, prefix: &str, rounds: u32) -> PathBuf {
+fn measure(name: &str, defines: &[&str], rounds: u32) -> PathBuf {
     let campaign = folder(name);
     let mut command = Command::new(MPIMATRIX);
     if campaign.exists() {
@@ -53,8 +61,8 @@ fn measure(name: &str, prefix: &str, rounds: u32) -> PathBuf {
             .arg("run")
             .arg(checkout().join(format!("benches/accuracy/{name}.yaml")))
             .args(["--scheduler", "local"]);
-        for value in [format!("prefix={prefix}"), format!("rounds={rounds}")] {
-            command.args(["--define", &value]);
+        for value in [defines, &[&format!("rounds={rounds}")]].concat() {
+            command.args(["--define", value]);
         }
         command.arg("-o");
     }

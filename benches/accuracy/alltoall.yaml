@@ -1,12 +1,12 @@
-# The longer warm-up at large sizes, where bw and bibw would need a minute a round for it.
+# The one large band in which a fresh and a settled MPI differ, without the slow benchmarks.
 name: alltoall against OSU
 mpi:
   mvapich: {prefix: "{prefix}", env: {MPICH_CC: gcc}}
 variants:
-  warm: {suite_args: -x 1000}
+  settled: {env: {LD_PRELOAD: "{settle}"}}
 matrix:
   suite: [osu, builtin]
-  variant: [default, warm]
+  variant: [default, settled]
 baselines: {suite: osu, variant: default}
 benchmarks: alltoall
 sizes: 1..4MiB

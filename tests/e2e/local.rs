@@ -132,7 +132,7 @@ fn ctrl_c_stops_every_rank_and_resume_finishes() {
         .write("m.yaml", &format!("mpi: {{{OPENMPI}}}\nbenchmarks: barrier\ntime_per_size: 2s\nrepeats: 2"));
     scratch.sh(&format!(
         r#"{RUN} m.yaml -o c 2>run.log & runner=$!
-        await 'grep -qs size c/raw/*/2-*.out'; pkill -STOP -f "^$PWD/c/bin"  # so that the round outlasts a slow report
+        await 'grep -qs mpimatrix.begin c/raw/*/2-*.out'; pkill -STOP -f "^$PWD/c/bin"  # so that the round outlasts a slow report
         step second mpimatrix resume c; mpimatrix report c --json >midway.json
         kill -INT $runner; wait $runner || echo $? >run.exit; pgrep -f "^$PWD/c/bin" >survivors || true
         step resume mpimatrix resume c"#

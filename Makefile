@@ -10,7 +10,7 @@ test:
 lint:
 	@scripts/lint
 
-# PARTS may name some of: plan report accuracy
+# PARTS may name some of: plan report history precision accuracy
 bench:
 	@scripts/bench $(PARTS)
 

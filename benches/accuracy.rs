@@ -1,18 +1,13 @@
 //! The built-in kernels beside OSU, on the MVAPICH that carries it.
 
-use crate::{MPIMATRIX, checkout, folder, median, succeed};
+use crate::{BANDS, BENCHMARKS, MPIMATRIX, checkout, folder, launch_levels, median, succeed, summary};
 use itertools::Itertools;
 use rand::{SeedableRng, seq::IndexedRandom};
 use serde_json::Value;
-use std::collections::BTreeMap;
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
-
-const BENCHMARKS: [&str; 4] = ["bw", "bibw", "latency", "alltoall"];
-const BANDS: [(&str, u64, u64); 3] =
-    [("small", 1, 1024), ("medium", 1025, 65536), ("large", 65537, u64::MAX)];
 
 pub fn run() {
     let prefix =
@@ -71,8 +66,7 @@ fn measure(name: &str, defines: &[&str], rounds: u32) -> PathBuf {
 }
 
 fn differences(campaign: &Path, cell: &str, axis: &str) {
-    let summary: Value =
-        serde_json::from_str(&read_to_string(campaign.join("summary.json")).unwrap()).unwrap();
+    let summary = summary(campaign);
     let percent = |ratio: &Value| format!("{:+.1}", (ratio.as_f64().unwrap_or(f64::NAN) - 1.0) * 100.0);
     let band = |band: &Value| {
         format!(
@@ -92,23 +86,6 @@ fn differences(campaign: &Path, cell: &str, axis: &str) {
             comparison["bands"].as_array().unwrap().iter().map(band).join(" | ")
         );
     }
-}
-
-/// Each launch's mean log value over a band.
-fn launch_levels(results: &str, cell: &str, benchmark: &str, (_, from, to): (&str, u64, u64)) -> Vec<f64> {
-    let mut rows = results.lines().map(|line| line.split(',').collect_vec());
-    let header = rows.next().unwrap();
-    let column = |name: &str| header.iter().position(|title| *title == name).unwrap();
-    let mut by_round: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
-    for row in rows.filter(|row| row[0] == cell && row[column("benchmark")] == benchmark) {
-        if (from..=to).contains(&row[column("size_bytes")].parse().unwrap()) {
-            by_round
-                .entry(row[column("round")])
-                .or_default()
-                .push(row[column("value")].parse::<f64>().unwrap().ln());
-        }
-    }
-    by_round.values().map(|logs| logs.iter().sum::<f64>() / logs.len() as f64).collect()
 }
 
 fn spread(levels: Vec<f64>) -> f64 {
@@ -137,8 +114,7 @@ fn spreads(campaign: &Path, cell: &str, title: &str) {
 
 /// OSU runs bare, with its defaults. The kernel runs as a campaign launches it, wrapper and all.
 fn wall_times(campaign: &Path, prefix: &Path) {
-    let summary: Value =
-        serde_json::from_str(&read_to_string(campaign.join("summary.json")).unwrap()).unwrap();
+    let summary = summary(campaign);
     let builtin =
         summary["cells"].as_array().unwrap().iter().find(|cell| cell["axes"]["suite"] == "builtin").unwrap();
     let osu = BENCHMARKS.map(|name| {

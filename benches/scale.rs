@@ -127,3 +127,32 @@ pub fn report() {
         println!("| {cells} | {rows} | {seconds:.1} s | {megabytes:.0} MB | {size:.1} MB | {opening:.1} s |");
     }
 }
+
+/// A night's imported OSU output, five rounds of 23 sizes, with made-up values.
+fn synthetic_night(random: &mut impl rand::Rng, level: f64) -> String {
+    let mut table = |_| {
+        let rows =
+            (0..23).map(|power| format!("{} {:.2}\n", 1 << power, level * random.random_range(98.0..102.0)));
+        format!("# OSU MPI Latency Test v7.5\n# Size Avg Latency(us)\n{}", rows.collect::<String>())
+    };
+    (0..5).map(&mut table).collect()
+}
+
+pub fn history() {
+    println!("Target: close to linear. Synthetic nights with a step every 200; the median of three runs.");
+    let (series, output) = (folder("history"), folder("night.txt"));
+    let _ = fs::remove_dir_all(&series);
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let nights = (0..1200).map(|night| series.join(night.to_string()).display().to_string()).collect_vec();
+    for (number, night) in nights.iter().enumerate() {
+        fs::write(&output, synthetic_night(&mut random, 1.2f64.powi(number as i32 / 200))).unwrap();
+        succeed(Command::new(MPIMATRIX).arg("import").arg(&output).args(["-o", night]));
+    }
+    let page = folder("history.html");
+    for count in [365, 730, 1200] {
+        let options = ["history", "--html", page.to_str().unwrap()];
+        let arguments = options.into_iter().chain(nights[..count].iter().map(String::as_str)).collect_vec();
+        let (seconds, megabytes) = median_of(3, || timed(&arguments));
+        println!("| {count} | {seconds:.2} s | {megabytes:.0} MB |");
+    }
+}

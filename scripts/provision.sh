@@ -70,3 +70,21 @@ debian_root() {
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/doc/*' \
         --dpkgopt=force-unsafe-io "$suite" "$target" "deb $mirror $suite main"
 }
+
+# debian_image TARGET PACKAGE,...: Debian 12 for an ordinary user, as a folder, or with Apptainer if TARGET ends in .sif.
+debian_image() {
+    local target=$1 root=$1.root
+    [[ -e $target ]] && return
+    rm -rf "$root" "$root.tar"
+    debian_root bookworm "$root.tar" "$2"
+    mkdir "$root"
+    tar -xf "$root.tar" -C "$root" --no-same-owner --no-same-permissions --exclude='./dev/*'
+    rm -f "$root.tar"
+    if [[ $target == *.sif ]]; then
+        apptainer -s build -F "$target.part" "$root" >/dev/null
+        mv "$target.part" "$target"
+        rm -rf "$root"
+    else
+        mv "$root" "$target"
+    fi
+}

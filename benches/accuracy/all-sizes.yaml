@@ -11,4 +11,5 @@ matrix:
 baselines: {suite: osu, variant: default}
 benchmarks: [bw, bibw, latency, alltoall]
 sizes: 1..4MiB
+interleave: launches  # as OSU is
 repeats: "{rounds}"

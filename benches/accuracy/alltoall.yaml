@@ -10,4 +10,5 @@ matrix:
 baselines: {suite: osu, variant: default}
 benchmarks: alltoall
 sizes: 1..4MiB
+interleave: launches  # as OSU is
 repeats: "{rounds}"

@@ -12,4 +12,5 @@ matrix:
 baselines: {suite: osu, variant: default}
 benchmarks: [bw, bibw, latency, alltoall]
 sizes: 1..64KiB
+interleave: launches  # as OSU is
 repeats: "{rounds}"

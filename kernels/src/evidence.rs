@@ -11,18 +11,20 @@ pub fn host_name() -> String {
     read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_string()
 }
 
-pub fn report(world: &World) {
-    // Some MPIs bind ranks themselves, so this is read after MPI_Init.
+pub fn boot_id() -> String {
+    read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host_name())
+}
+
+/// Some MPIs bind ranks themselves, so this is read after MPI_Init.
+pub fn allowed_cpus() -> String {
     let status = read_to_string("/proc/self/status").unwrap_or_default();
-    let cpus = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+    status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap_or_default().trim().into()
+}
+
+pub fn report(world: &World) {
     record(
         "world",
-        &[
-            ("rank", &world.rank),
-            ("size", &world.size),
-            ("host", &host_name()),
-            ("cpus", &cpus.unwrap_or_default().trim()),
-        ],
+        &[("rank", &world.rank), ("size", &world.size), ("host", &host_name()), ("cpus", &allowed_cpus())],
     );
     if world.rank == 0 {
         let maps = read_to_string("/proc/self/maps").unwrap_or_default();

@@ -7,10 +7,10 @@ mod evidence;
 mod options;
 mod record;
 mod timing;
+mod turns;
 mod world;
 
 use options::Options;
-use record::record;
 use std::process::ExitCode;
 use world::World;
 
@@ -48,10 +48,6 @@ fn run(world: &World, options: &Options) {
         return;
     }
     evidence::report_ready(world);
-    for name in &options.benchmarks {
-        benchmarks::run(name, world, options);
-    }
-    if world.rank == 0 {
-        record("end", &[]);
-    }
+    // A world that is unfit to take turns has said why, and its missing `end` has it run again alone.
+    let _ = benchmarks::run_all(world, options);
 }

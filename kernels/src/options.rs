@@ -3,7 +3,31 @@
 use std::str::FromStr;
 
 pub const USAGE: &str = "usage: mpimatrix-kernel --benchmarks NAME,... --sizes BYTES,... \
-[--ranks N] [--seconds-per-size S] [--memory-per-rank BYTES] [--spawn-command WORD...]";
+[--ranks N] [--seconds-per-size S] [--memory-per-rank BYTES] [--turns NAME:PLACE:NODESxRANKS,...] \
+[--spawn-command WORD...]";
+
+/// The worlds that take turns.
+pub struct Company {
+    pub name: String,
+    /// This world's place among them.
+    pub place: usize,
+    /// Each world's nodes, and its ranks on each.
+    pub layouts: Vec<(usize, usize)>,
+}
+
+impl FromStr for Company {
+    type Err = ();
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let layout = |text: &str| {
+            let (nodes, ranks) = text.split_once('x')?;
+            nodes.parse().ok().zip(ranks.parse().ok())
+        };
+        let [name, place, layouts] = text.split(':').collect::<Vec<_>>()[..] else { return Err(()) };
+        let layouts: Vec<_> = layouts.split(',').map(layout).collect::<Option<_>>().ok_or(())?;
+        let place = place.parse().ok().filter(|&place| place < layouts.len()).ok_or(())?;
+        Ok(Self { name: name.into(), place, layouts })
+    }
+}
 
 pub struct Options {
     pub benchmarks: Vec<String>,
@@ -11,6 +35,7 @@ pub struct Options {
     pub ranks: Option<usize>,
     pub seconds_per_size: f64,
     pub memory_per_rank: usize,
+    pub company: Option<Company>,
     pub spawn_command: Vec<String>,
     pub spawned: bool,
 }
@@ -23,6 +48,7 @@ impl Options {
             ranks: None,
             seconds_per_size: crate::budget::DEFAULT_TIME_PER_SIZE,
             memory_per_rank: 512 << 20,
+            company: None,
             spawn_command: Vec::new(),
             spawned: false,
         };
@@ -34,6 +60,7 @@ impl Options {
                 "--ranks" => options.ranks = Some(one(&value()?)?),
                 "--seconds-per-size" => options.seconds_per_size = one(&value()?)?,
                 "--memory-per-rank" => options.memory_per_rank = one(&value()?)?,
+                "--turns" => options.company = Some(one(&value()?)?),
                 "--spawn-command" => options.spawn_command = words.by_ref().collect(),
                 "--spawned" => options.spawned = true,
                 _ => return Err(format!("unknown option {flag}")),
@@ -83,7 +110,9 @@ mod tests {
 
     #[test]
     fn bad_values_are_refused() {
-        for line in ["--benchmarks bandwidth", "--sizes 2147483648", "--sizes", "--seconds-per-size 0"] {
+        let turns = ["--turns a:2:1x2,1x2", "--turns a:0:1"];
+        let others = ["--benchmarks bandwidth", "--sizes 2147483648", "--sizes", "--seconds-per-size 0"];
+        for line in others.into_iter().chain(turns) {
             assert!(parse(line).is_err(), "{line}");
         }
     }

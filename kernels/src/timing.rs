@@ -2,6 +2,7 @@
 
 use crate::benchmarks::Operation;
 use crate::budget::{longest_warm_up, seconds_for};
+use crate::turns::Turns;
 use crate::world::{seconds, World};
 
 /// The least share of `time_per_size` that warms up, untimed.
@@ -9,6 +10,8 @@ const WARM_UP: f64 = 0.2;
 
 /// Caches take about this many messages of a new size to settle. OSU skips as many.
 const SETTLING_MESSAGES: u64 = 10;
+
+const SLICES: u32 = 16;
 
 pub struct Timing {
     /// This rank's time inside the operation.
@@ -35,6 +38,72 @@ pub fn measure(world: &World, operation: &mut impl Operation, size: usize, time_
         pace = wall / count as f64;
     }
     timing
+}
+
+/// The same measurement, with its timed part spread over `SLICES` turns.
+pub fn measure_in_turns(
+    world: &World,
+    turns: &mut Turns,
+    operation: &mut impl Operation,
+    size: usize,
+    time_per_size: f64,
+) -> Timing {
+    world.barrier();
+    let (warm_up_iterations, mut pace) = warm_up(world, operation, size as u64, time_per_size);
+    let mut timing = Timing { seconds: 0.0, iterations: 0, warm_up_iterations };
+    let slice = (seconds_for(size as u64, time_per_size) - WARM_UP * time_per_size) / f64::from(SLICES);
+    let mut spent = 0.0;
+    // No slice is ever discarded: a cost that strikes only now and then is part of the mean.
+    for done in 0..SLICES {
+        turns.pass();
+        // An iteration that outlasts a slice uses up the next ones too.
+        if pace > slice && spent > f64::from(done) * slice {
+            continue;
+        }
+        world.barrier();
+        let count = iterations_in(slice, pace);
+        timing.warm_up_iterations += refill_caches(operation, count);
+        let (inside, wall) = batch(world, operation, count);
+        timing.seconds += inside;
+        timing.iterations += count;
+        spent += wall;
+        pace = spent / timing.iterations as f64;
+    }
+    turns.pass();
+    timing
+}
+
+/// Passes the turn as often as `measure_in_turns`, for a size that only other worlds can run.
+pub fn sit_out(turns: &mut Turns) {
+    (0..=SLICES).for_each(|_| turns.pass());
+}
+
+/// Runs the untimed iterations that precede `timed` ones in a turn, and returns how many.
+fn refill_caches(operation: &mut impl Operation, timed: u64) -> u64 {
+    // One long window refills them with its first message.
+    let count = if timed == 1 && operation.messages() > 1 { 0 } else { timed.div_ceil(4) };
+    for _ in 0..count {
+        operation.run();
+        operation.separate();
+    }
+    count
+}
+
+/// Runs `wanted` untimed iterations, or as many as fit into a few of the size's budgets. Returns how many.
+pub fn repeat(
+    world: &World,
+    operation: &mut impl Operation,
+    wanted: u64,
+    size: usize,
+    time_per_size: f64,
+) -> u64 {
+    let (mut done, mut spent) = (0, 0.0);
+    while done < wanted && spent < 2.0 * seconds_for(size as u64, time_per_size) {
+        let count = done.max(1).min(wanted - done);
+        spent += batch(world, operation, count).1;
+        done += count;
+    }
+    done
 }
 
 /// Returns the iterations run, and the seconds that each of the last took.

@@ -2,6 +2,8 @@
 
 use mpi::ffi;
 use std::ffi::c_int;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
@@ -35,6 +37,15 @@ impl World {
         unsafe { ffi::MPI_Barrier(ffi::RSMPI_COMM_WORLD) };
     }
 
+    /// Lets the MPI do whatever it has pending.
+    pub fn progress(&self) {
+        let (mut found, mut status) = (0, MaybeUninit::uninit());
+        unsafe {
+            let (source, tag) = (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_ANY_TAG);
+            ffi::MPI_Iprobe(source, tag, ffi::RSMPI_COMM_WORLD, &mut found, status.as_mut_ptr());
+        }
+    }
+
     pub fn max(&self, value: f64) -> f64 {
         self.reduce([value], unsafe { ffi::RSMPI_MAX })[0]
     }
@@ -58,8 +69,17 @@ impl World {
         result
     }
 
-    /// Every rank's `value`, in rank order.
-    pub fn gather(&self, value: u64) -> Vec<u64> {
+    /// How many ranks give the same `value` as this one, itself included.
+    pub fn count_alike(&self, value: &impl Hash) -> usize {
+        let hashes = self.gather_hashes(value);
+        hashes.iter().filter(|hash| **hash == hashes[self.rank]).count()
+    }
+
+    /// The hash of every rank's `value`, in rank order.
+    fn gather_hashes(&self, value: &impl Hash) -> Vec<u64> {
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        let value = hasher.finish();
         let mut values = vec![0u64; self.size];
         unsafe {
             ffi::MPI_Allgather(
@@ -73,6 +93,30 @@ impl World {
             );
         }
         values
+    }
+}
+
+/// Which ranks share a node.
+pub struct Nodes(Vec<u64>);
+
+impl Nodes {
+    pub fn discover(world: &World) -> Self {
+        Self(world.gather_hashes(&crate::evidence::host_name()))
+    }
+
+    pub fn together(&self, rank: usize, other: usize) -> bool {
+        self.0[rank] == self.0[other]
+    }
+
+    /// The ranks on a rank's node, itself included.
+    pub fn ranks_beside(&self, rank: usize) -> usize {
+        (0..self.0.len()).filter(|&other| self.together(rank, other)).count()
+    }
+
+    /// The number of a rank's node, and its own number there. Ranks fill one node after another.
+    pub fn place_of(&self, rank: usize) -> (usize, usize) {
+        let node = (0..rank).filter(|&earlier| !self.together(earlier, earlier + 1)).count();
+        (node, (0..rank).filter(|&earlier| self.together(rank, earlier)).count())
     }
 }
 

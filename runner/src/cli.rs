@@ -13,7 +13,7 @@ Exit codes:
   0  fine
   1  a regression, a missed expectation, or a cell that broke or fell back to TCP
   2  bad input or usage
-  3  could not run, nothing to judge, or a suspected regression";
+  3  could not run, nothing to judge, or a regression that is not ruled out";
 
 /// Does MPI perform the same in a container as on the host, and the same today as last week?
 #[derive(Parser)]
@@ -55,6 +55,8 @@ pub enum Command {
     Figure(Figure),
     /// Compare a campaign with an earlier one
     Compare(Compare),
+    /// Make a series' latest night, or the night given, the reference for later ones
+    Accept(Accept),
     /// Show trends and change points over many campaigns
     History(History),
     /// Find the first commit or version that is slower or broken
@@ -122,9 +124,9 @@ pub struct Tolerance {
     /// Between campaigns, the smallest change that counts [default: 10%; for `history`, 5%]
     #[arg(long)]
     pub margin: Option<Percent>,
-    /// How much a campaign's results vary from day to day, as a standard deviation
-    #[arg(long, default_value = "2%")]
-    pub drift: Percent,
+    /// How much a campaign's results vary from day to day, as a standard deviation [default: 2%]
+    #[arg(long)]
+    pub drift: Option<Percent>,
     /// Match cells across campaigns whatever their value on this axis
     #[arg(long, value_name = "AXIS", value_delimiter = ',')]
     pub ignore: Vec<Axis>,
@@ -147,6 +149,9 @@ pub struct Judging {
     /// Write Markdown to FILE, or print it
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     pub markdown: Option<PathBuf>,
+    /// Write verdicts, values and the time of the check to FILE, for node_exporter's textfile collector
+    #[arg(long, value_name = "FILE")]
+    pub prometheus: Option<PathBuf>,
     #[command(flatten)]
     pub tolerance: Tolerance,
 }
@@ -210,8 +215,20 @@ pub struct Run {
     /// The new campaign's folder, which the nodes must see [default: NAME-DATE-TIME]
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
+    /// Add the campaign to this folder of nights, and check it against the recent ones that passed
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["output", "against"])]
+    pub series: Option<PathBuf>,
     #[command(flatten)]
     pub finishing: Finishing,
+}
+
+#[derive(Args)]
+pub struct Accept {
+    /// A folder made by `run --series`, or one night in it
+    pub dir: PathBuf,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

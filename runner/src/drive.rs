@@ -1,18 +1,15 @@
 //! Takes a campaign from its matrix to its last launch.
 
-use crate::analysis::Comparison;
 use crate::campaign::{Campaign, Manifest, Scheduler};
-use crate::diagnose::{self, CellResult, KnownFailures, Status};
+use crate::diagnose::{self, KnownFailures};
 use crate::error::{Error, Exit, IoContext, Result};
-use crate::matrix::Expanded;
+use crate::matrix::{Expanded, how_to_compare};
 use crate::process::Interruptible;
 use crate::scheduler::{self, Queue};
 use crate::script::words::quote;
-use crate::stats::{self, Verdict};
 use crate::text::count;
 use crate::{build, files, ingest, note};
 use itertools::Itertools;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub fn choose_scheduler(asked: Option<Scheduler>, in_allocation: bool) -> Result<Scheduler> {
@@ -43,6 +40,8 @@ pub fn plan(expanded: Expanded, scheduler: Scheduler) -> Result<Manifest> {
     };
     manifest.check_scheduler()?;
     manifest.add_jobs(&(0..manifest.cells.len()).collect_vec(), 1..=manifest.matrix.repeats.min);
+    let advice = how_to_compare(&manifest.matrix, &manifest.cells, &manifest.pairs());
+    manifest.notes.extend(advice.map(|advice| format!("nothing is compared within this campaign: {advice}")));
     let tight = manifest.jobs.iter().find(|job| job.estimated_seconds > job.time_limit.0);
     manifest.notes.extend(tight.map(|job| {
         format!("one round of job {} may not fit into `slurm.time`, and cannot be split", job.name)
@@ -56,6 +55,7 @@ pub fn as_one_job(manifest: &mut Manifest) {
     manifest.jobs = crate::plan::jobs(
         &manifest.matrix,
         &manifest.cells,
+        &manifest.pairs(),
         vec![(0..manifest.cells.len()).collect()],
         1..=1,
         0,
@@ -72,11 +72,11 @@ pub fn create(folder: &Path, manifest: Manifest) -> Result<Campaign> {
     Ok(campaign)
 }
 
-/// A new folder name that starts with `name` and sorts by time.
-pub fn dated_folder(name: &str) -> PathBuf {
+/// A new folder in `parent`, whose name starts with `name` and sorts by time.
+pub fn dated_folder(parent: &Path, name: &str) -> PathBuf {
     let stem = format!("{}-{}", crate::text::slug(name), jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
     let candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-    candidates.map(PathBuf::from).find(|folder| !folder.exists()).expect("some name is free")
+    candidates.map(|name| parent.join(name)).find(|folder| !folder.exists()).expect("some name is free")
 }
 
 /// Readies an existing campaign for more launches. The caller holds its lock.
@@ -183,35 +183,4 @@ pub fn extend(campaign: &mut Campaign, wanted: &[usize], last_round: u32) -> Res
     note!("Adding rounds {first_round} to {last_round} for {}", count(wanted.len(), "cell"));
     campaign.manifest.add_jobs(wanted, first_round..=last_round);
     campaign.write_new_scripts(first_job)
-}
-
-/// The cells for which more rounds would buy an answer, with the baselines that must run beside them.
-pub fn unsettled(manifest: &Manifest, cells: &[CellResult], comparisons: &[&Comparison]) -> Vec<usize> {
-    let sound: HashSet<&str> =
-        cells.iter().filter(|cell| cell.status == Status::Ok).map(|cell| cell.id.as_str()).collect();
-    let (mut compared, mut open) = (HashSet::new(), HashSet::new());
-    for comparison in comparisons {
-        let is_own = comparison.axis != crate::analysis::regression::AXIS;
-        let sides = [comparison.cell.as_str()]
-            .into_iter()
-            .chain(is_own.then_some(comparison.baseline.as_str()))
-            .collect_vec();
-        if comparison.verdict() == Verdict::Inconclusive && sides.iter().all(|id| sound.contains(id)) {
-            open.extend(sides.iter().copied());
-        }
-        compared.extend(sides);
-    }
-    // A cell that is compared with nothing runs until its own averages are well inside the margin.
-    let is_vague = |cell: &CellResult| {
-        let levels = cell.series.iter().filter_map(|series| stats::levels(&[series])).flatten();
-        levels
-            .flat_map(|levels| levels.bands)
-            .any(|(_, band)| band.half_width(0.05) > manifest.matrix.margin.log_ratio() / 2.0)
-    };
-    let launched: HashSet<usize> = manifest.jobs.iter().flat_map(|job| job.cells.iter().copied()).collect();
-    let wants_more = |cell: &CellResult| {
-        let id = cell.id.as_str();
-        open.contains(id) || (sound.contains(id) && !compared.contains(id) && is_vague(cell))
-    };
-    cells.iter().positions(wants_more).filter(|index| launched.contains(index)).collect()
 }

@@ -11,7 +11,7 @@ pub enum Exit {
     /// A regression, a missed expectation or a broken cell.
     Failed = 1,
     BadInput = 2,
-    /// Could not run, nothing to judge, or a suspected regression.
+    /// Could not run, nothing to judge, or a regression that is not ruled out.
     Undecided = 3,
     /// Tells `git bisect run` to skip the commit.
     Untestable = 125,

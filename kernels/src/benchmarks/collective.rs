@@ -1,8 +1,8 @@
 //! Collectives: each call is timed on every rank, with an untimed barrier before the next.
 
-use super::{Nodes, Operation};
+use super::Operation;
 use crate::buffer::{fill, holds, Buffer};
-use crate::world::World;
+use crate::world::{Nodes, World};
 use mpi::ffi;
 use std::ffi::c_int;
 
@@ -55,14 +55,18 @@ fn seed(from: usize, to: usize) -> usize {
 
 impl Operation for Collective<'_> {
     fn refuses(&self, size: usize) -> Option<String> {
-        let (outgoing, incoming) = self.footprint(size);
-        if outgoing.saturating_add(incoming) > self.memory_cap {
+        if self.buffer_bytes(size) > self.memory_cap {
             Some(format!("its buffers would exceed {} bytes per rank (memory_per_rank)", self.memory_cap))
         } else if self.pattern == Pattern::AllReduce && size % FLOAT != 0 {
             Some("it sums 4-byte floats".into())
         } else {
             (size == 0).then(|| "an empty collective does nothing".into())
         }
+    }
+
+    fn buffer_bytes(&self, size: usize) -> usize {
+        let (outgoing, incoming) = self.footprint(size);
+        outgoing.saturating_add(incoming)
     }
 
     fn allocate(&mut self, largest_size: usize) {

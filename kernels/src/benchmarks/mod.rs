@@ -6,11 +6,11 @@ pub mod spawn;
 
 use crate::options::Options;
 use crate::record::record;
-use crate::timing::measure;
-use crate::world::World;
+use crate::timing;
+use crate::turns::{Turns, Unfit};
+use crate::world::{Nodes, World};
 use collective::{Collective, Pattern};
 use point_to_point::{Exchange, Pairs};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub const NAMES: [&str; 11] = [
     "bw",
@@ -26,11 +26,17 @@ pub const NAMES: [&str; 11] = [
     "spawn",
 ];
 
+/// Every MPI treats a message of this size as it treats larger ones.
+const LARGEST_COUNTED_SIZE: usize = 1 << 20;
+/// Enough to stand out in a node's traffic counters.
+const COUNTED_BYTES: f64 = 32e6;
+
 pub trait Operation {
     /// Why a size cannot be run, if it cannot.
     fn refuses(&self, _size: usize) -> Option<String> {
         None
     }
+    fn buffer_bytes(&self, size: usize) -> usize;
     fn allocate(&mut self, largest_size: usize);
     /// Writes the payload and clears the place where it will arrive.
     fn prepare(&mut self, size: usize);
@@ -50,77 +56,168 @@ pub trait Operation {
     fn bytes_sent(&self, nodes: &Nodes) -> [f64; 2];
 }
 
-/// Which ranks share a node.
-pub struct Nodes(Vec<u64>);
-
-impl Nodes {
-    fn discover(world: &World) -> Self {
-        let mut hasher = DefaultHasher::new();
-        crate::evidence::host_name().hash(&mut hasher);
-        Self(world.gather(hasher.finish()))
-    }
-
-    fn together(&self, rank: usize, other: usize) -> bool {
-        self.0[rank] == self.0[other]
-    }
+/// Evaluates `$body` with the benchmark's operation, if it repeats one. A macro, so that the timed
+/// loop is compiled for each operation and makes no indirect call.
+macro_rules! with_operation {
+    ($name:expr, $world:expr, $options:expr, |$operation:ident| $body:expr) => {{
+        let pairs = |exchange| Pairs::new($world, exchange);
+        let collective = |pattern| Collective::new($world, pattern, $options.memory_per_rank);
+        match (exchange_of($name), pattern_of($name)) {
+            (Some(exchange), _) => Some(pairs(exchange)).map(|$operation| $body),
+            (_, pattern) => pattern.map(collective).map(|$operation| $body),
+        }
+    }};
 }
 
-pub fn run(name: &str, world: &World, options: &Options) {
-    let sweep = Sweep { name, world, options };
-    let pairs = |exchange| sweep.over_sizes(Pairs::new(world, exchange));
-    let collective = |pattern| Collective::new(world, pattern, options.memory_per_rank);
-    sweep.announce("begin", None, &[]);
+fn exchange_of(name: &str) -> Option<Exchange> {
     match name {
-        "bw" => pairs(Exchange::Stream),
-        "msgrate" => pairs(Exchange::Messages),
-        "bibw" => pairs(Exchange::BothWays),
-        "latency" => pairs(Exchange::PingPong),
-        "alltoall" => sweep.over_sizes(collective(Pattern::AllToAll)),
-        "allreduce" => sweep.over_sizes(collective(Pattern::AllReduce)),
-        "bcast" => sweep.over_sizes(collective(Pattern::Broadcast)),
-        "allgather" => sweep.over_sizes(collective(Pattern::AllGather)),
-        "barrier" => sweep.one_size(&mut collective(Pattern::Barrier), None, &Nodes::discover(world)),
-        "spawn" => match spawn::microseconds(world, &options.spawn_command) {
-            Ok(value) => sweep.announce("result", None, &[("value", &value)]),
-            Err(reason) => sweep.announce("refused", None, &[("reason", &reason)]),
-        },
-        // Start-up is over by now: the runner takes it from the `ready` line.
-        _ => {}
+        "bw" => Some(Exchange::Stream),
+        "msgrate" => Some(Exchange::Messages),
+        "bibw" => Some(Exchange::BothWays),
+        "latency" => Some(Exchange::PingPong),
+        _ => None,
     }
-    sweep.announce("finished", None, &[]);
 }
 
-struct Sweep<'a> {
+fn pattern_of(name: &str) -> Option<Pattern> {
+    match name {
+        "alltoall" => Some(Pattern::AllToAll),
+        "allreduce" => Some(Pattern::AllReduce),
+        "bcast" => Some(Pattern::Broadcast),
+        "allgather" => Some(Pattern::AllGather),
+        "barrier" => Some(Pattern::Barrier),
+        _ => None,
+    }
+}
+
+/// The sizes that an operation can run, in the order given.
+fn accepted<'a>(operation: &'a impl Operation, options: &'a Options) -> impl Iterator<Item = usize> + 'a {
+    options.sizes.iter().copied().filter(|&size| operation.refuses(size).is_none())
+}
+
+fn largest_size(operation: &impl Operation, options: &Options) -> usize {
+    accepted(operation, options).max().unwrap_or(0)
+}
+
+pub fn run_all(world: &World, options: &Options) -> Result<(), Unfit> {
+    let nodes = Nodes::discover(world);
+    let buffer_bytes = |name: &String| {
+        with_operation!(name, world, options, |operation| operation
+            .buffer_bytes(largest_size(&operation, options)))
+    };
+    let most_bytes = options.benchmarks.iter().filter_map(buffer_bytes).max().unwrap_or(0);
+    let join = |company| Turns::join(world, &nodes, company, most_bytes);
+    let mut turns = options.company.as_ref().map(join).transpose()?;
+    for name in &options.benchmarks {
+        Sweep { name, world, nodes: &nodes, options, turns: turns.as_mut() }.run()?;
+    }
+    if let Some(turns) = &mut turns {
+        turns.pass();
+        show_transport(world, &nodes, options, turns);
+    }
+    if world.rank == 0 {
+        record("end", &[]);
+    }
+    // Shutting down would disturb the worlds that still have a turn to come.
+    turns.iter_mut().for_each(Turns::pass);
+    Ok(())
+}
+
+/// A node's counters mix the bytes of worlds that take turns. So each world repeats its operations
+/// within one last turn, and only that traffic is counted.
+fn show_transport(world: &World, nodes: &Nodes, options: &Options, turns: &Turns) {
+    let send_all = || {
+        let sized = options.benchmarks.iter().filter(|name| *name != "barrier");
+        let each = sized.filter_map(|name| {
+            with_operation!(name, world, options, |operation| send_untimed(world, nodes, options, operation))?
+        });
+        each.fold([0.0; 2], |sum, sent| [sum[0] + sent[0], sum[1] + sent[1]])
+    };
+    let [within, between] = turns.counting_traffic(send_all);
+    if world.rank == 0 {
+        record("counted", &[("within", &within.floor()), ("between", &between.floor())]);
+    }
+}
+
+/// Returns the bytes that all ranks sent within nodes, and between them.
+fn send_untimed(
+    world: &World,
+    nodes: &Nodes,
+    options: &Options,
+    mut operation: impl Operation,
+) -> Option<[f64; 2]> {
+    let moderate = accepted(&operation, options).filter(|&size| size <= LARGEST_COUNTED_SIZE).max();
+    let size = moderate.or(accepted(&operation, options).min())?;
+    operation.allocate(size);
+    operation.prepare(size);
+    let each_time = world.sum(operation.bytes_sent(nodes));
+    let fewest = each_time.into_iter().filter(|bytes| *bytes > 0.0).reduce(f64::min)?;
+    let wanted = (COUNTED_BYTES / fewest).ceil() as u64;
+    let iterations = timing::repeat(world, &mut operation, wanted, size, options.seconds_per_size);
+    Some(each_time.map(|bytes| bytes * iterations as f64))
+}
+
+struct Sweep<'a, 'world> {
     name: &'a str,
     world: &'a World,
+    nodes: &'a Nodes,
     options: &'a Options,
+    turns: Option<&'a mut Turns<'world>>,
 }
 
-impl Sweep<'_> {
-    fn over_sizes(&self, mut operation: impl Operation) {
-        let nodes = Nodes::discover(self.world);
-        let sizes = self.options.sizes.iter().copied();
-        let largest = sizes.clone().filter(|&size| operation.refuses(size).is_none()).max();
-        operation.allocate(largest.unwrap_or(0));
-        for size in sizes {
-            match operation.refuses(size) {
-                Some(reason) => self.announce("skipped", Some(size), &[("reason", &reason)]),
-                None => self.one_size(&mut operation, Some(size), &nodes),
+impl Sweep<'_, '_> {
+    fn run(mut self) -> Result<(), Unfit> {
+        let (name, world, options) = (self.name, self.world, self.options);
+        self.announce("begin", None, &[]);
+        // Start-up repeats nothing, and is over by now: the runner takes it from the `ready` line.
+        with_operation!(name, world, options, |operation| self.over_sizes(operation)).transpose()?;
+        if name == "spawn" {
+            match spawn::microseconds(world, &options.spawn_command) {
+                Ok(value) => self.announce("result", None, &[("value", &value)]),
+                Err(reason) => self.announce("refused", None, &[("reason", &reason)]),
             }
         }
+        self.announce("finished", None, &[]);
+        Ok(())
     }
 
-    fn one_size(&self, operation: &mut impl Operation, size: Option<usize>, nodes: &Nodes) {
+    fn over_sizes(&mut self, mut operation: impl Operation) -> Result<(), Unfit> {
+        if self.name == "barrier" {
+            return self.one_size(&mut operation, None);
+        }
+        operation.allocate(largest_size(&operation, self.options));
+        for &size in &self.options.sizes {
+            match operation.refuses(size) {
+                Some(reason) => {
+                    self.announce("skipped", Some(size), &[("reason", &reason)]);
+                    self.turns.iter_mut().for_each(|turns| timing::sit_out(turns));
+                }
+                None => self.one_size(&mut operation, Some(size))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn one_size(&mut self, operation: &mut impl Operation, size: Option<usize>) -> Result<(), Unfit> {
         self.announce("size", size, &[]);
-        operation.prepare(size.unwrap_or(0));
-        let timing = measure(self.world, operation, size.unwrap_or(0), self.options.seconds_per_size);
+        let (bytes, time_per_size) = (size.unwrap_or(0), self.options.seconds_per_size);
+        operation.prepare(bytes);
+        let timing = match &mut self.turns {
+            None => timing::measure(self.world, operation, bytes, time_per_size),
+            Some(turns) => {
+                let timing = timing::measure_in_turns(self.world, turns, operation, bytes, time_per_size);
+                turns.check_idleness()?;
+                timing
+            }
+        };
         let timed = f64::from(u8::from(operation.is_timed()));
         let corrupt = f64::from(u8::from(!operation.payload_arrived()));
-        let [within, between] = operation.bytes_sent(nodes);
+        let [within, between] = operation.bytes_sent(self.nodes);
         let [seconds, timed, corrupt, within, between] =
             self.world.sum([timing.seconds * timed, timed, corrupt, within, between]);
         if corrupt > 0.0 {
-            return self.announce("corrupt", size, &[("ranks", &corrupt)]);
+            self.announce("corrupt", size, &[("ranks", &corrupt)]);
+            return Ok(());
         }
         let repeats = (timing.iterations + timing.warm_up_iterations) as f64;
         self.announce(
@@ -133,6 +230,7 @@ impl Sweep<'_> {
                 ("between", &(between * repeats).floor()),
             ],
         );
+        Ok(())
     }
 
     fn announce(&self, kind: &str, size: Option<usize>, more: &[(&str, &dyn std::fmt::Display)]) {

@@ -1,8 +1,8 @@
 //! Rank i exchanges messages with rank i + n/2; an odd rank idles.
 
-use super::{Nodes, Operation};
+use super::Operation;
 use crate::buffer::{fill, holds, Buffer};
-use crate::world::World;
+use crate::world::{Nodes, World};
 use mpi::ffi;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
@@ -109,6 +109,10 @@ impl Operation for Pairs {
     fn refuses(&self, size: usize) -> Option<String> {
         let is_bandwidth = matches!(self.exchange, Exchange::Stream | Exchange::BothWays);
         (size == 0 && is_bandwidth).then(|| "an empty message has no bandwidth".into())
+    }
+
+    fn buffer_bytes(&self, size: usize) -> usize {
+        2 * size
     }
 
     fn allocate(&mut self, largest_size: usize) {

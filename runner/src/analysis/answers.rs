@@ -1,8 +1,9 @@
 //! The questions that a campaign was run for, answered in sentences.
 
-use super::{Comparison, Outcome, Summary};
+use super::{Comparison, MissingVerdict, Outcome, Summary};
+use crate::campaign::Manifest;
 use crate::diagnose::{CellResult, Code, Status};
-use crate::matrix::{Axis, Pair};
+use crate::matrix::{Axis, Interleave, Pair, how_to_compare};
 use crate::stats::Verdict;
 use crate::text::{change, count, some_of};
 use crate::words;
@@ -24,9 +25,11 @@ pub struct Answer {
 struct Evidence<'a> {
     comparisons: Vec<&'a Comparison>,
     broken: Vec<&'a CellResult>,
+    missing: Vec<&'a MissingVerdict>,
 }
 
-pub fn answers(summary: &Summary, pairs: &[Pair]) -> Vec<Answer> {
+pub fn answers(summary: &Summary, manifest: &Manifest) -> Vec<Answer> {
+    let pairs = manifest.pairs();
     let cells: HashMap<&str, &CellResult> =
         summary.cells.iter().map(|cell| (cell.id.as_str(), cell)).collect();
     let along = |axis: Axis, wanted: &dyn Fn(&CellResult) -> bool| {
@@ -44,9 +47,22 @@ pub fn answers(summary: &Summary, pairs: &[Pair]) -> Vec<Answer> {
                 .filter(|(cell, baseline)| wanted(cell) && cell.is_broken() && !baseline.is_broken())
                 .map(|sides| sides.0)
                 .collect(),
+            missing: summary
+                .uncompared
+                .iter()
+                .filter(|missing| missing.axis == axis.word() && wanted(cells[missing.subject.cell.as_str()]))
+                .collect(),
         }
     };
     let mut answers = Vec::new();
+    if let Some(advice) = how_to_compare(&manifest.matrix, &manifest.cells, &pairs) {
+        answers.push(Answer {
+            question: "What was compared?".into(),
+            tone: Tone::Open,
+            headline: format!("Nothing: {advice}."),
+            detail: String::new(),
+        });
+    }
     for axis in pairs.iter().map(|pair| pair.axis).unique().sorted() {
         let values = |side: fn(&Pair) -> usize| {
             let values = pairs
@@ -90,8 +106,13 @@ impl Evidence<'_> {
         match () {
             () if self.with(Verdict::Slower) > 0 || !self.broken.is_empty() => Tone::Bad,
             () if self.with(Verdict::Inconclusive) > 0 || self.comparisons.is_empty() => Tone::Open,
+            () if !self.missing.is_empty() => Tone::Open,
             () => Tone::Good,
         }
+    }
+
+    fn why_missing(&self) -> String {
+        some_of(&self.missing.iter().map(|missing| &missing.subject.reason).unique().collect_vec(), 3)
     }
 
     fn tally(&self) -> String {
@@ -115,7 +136,15 @@ impl Evidence<'_> {
             Tone::Bad if slower == 0 => format!("Yes: {broken}."),
             Tone::Bad if self.broken.is_empty() => format!("Yes: slower in {slower} of {total} ({places})."),
             Tone::Bad => format!("Yes: slower in {slower} of {total} ({places}), and {broken}."),
-            Tone::Open if self.comparisons.is_empty() => "Unknown: no pair has results on both sides.".into(),
+            Tone::Open if self.comparisons.is_empty() => {
+                format!("Unknown: nothing could be compared, as {}.", self.why_missing())
+            }
+            Tone::Open if !self.missing.is_empty() => format!(
+                "Not settled: {} could not be made, as {}. None of the other {} is proven slower.",
+                count(self.missing.len(), "comparison"),
+                self.why_missing(),
+                self.comparisons.len()
+            ),
             Tone::Open => format!(
                 "Not settled: none of {total} is proven slower, but {} left open.",
                 self.with(Verdict::Inconclusive)
@@ -153,6 +182,13 @@ impl Evidence<'_> {
                 "{} changed a second thing too ({codes}).",
                 count(confounded.len(), "comparison")
             ));
+        }
+        let in_turns = self.comparisons.iter().filter(|c| c.interleave == Interleave::Turns).count();
+        match self.comparisons.len() - in_turns {
+            _ if in_turns == 0 => {}
+            0 => detail.push("The cells took turns on the same cores.".into()),
+            rest => detail
+                .push(format!("In {in_turns} the cells took turns, and in {rest} they were launched apart.")),
         }
         let crowded =
             self.comparisons.iter().filter(|c| cells[c.cell.as_str()].has(Code::Oversubscribed)).count();

@@ -2,8 +2,8 @@
 
 use crate::diagnose::Finding;
 use crate::diagnose::facts::Change;
-use crate::matrix::Bytes;
-use crate::stats::{Band, Contrast, Estimate, Rules, Verdict};
+use crate::matrix::{Bytes, Interleave};
+use crate::stats::{Band, Closing, Contrast, Estimate, Rules, Verdict};
 use crate::text::change;
 use itertools::Itertools;
 use serde::Serialize;
@@ -52,13 +52,53 @@ pub struct Comparison {
     pub affected_sizes: Vec<u64>,
     pub rounds: usize,
     pub paired: bool,
+    /// `turns` if the two sides took turns with each other.
+    pub interleave: Interleave,
     pub rounds_needed: Option<usize>,
     pub suspected: bool,
+    /// Between campaigns: what keeps it from passing although it is not proven slower.
+    pub open: Option<Open>,
     pub outliers: Outliers,
     /// What the comparison changed besides its axis.
     pub findings: Vec<Finding>,
     /// Between campaigns: what changed.
     pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Open {
+    /// The bands in which the data allow a loss that matters.
+    pub bands: Vec<Band>,
+    /// The rounds that would likely close it; absent if none would.
+    pub rounds: Option<usize>,
+    /// Whether the old campaign needs those rounds too.
+    pub on_both_sides: bool,
+}
+
+impl Open {
+    fn of(bands: Vec<Band>, closing: Closing) -> Self {
+        let (rounds, on_both_sides) = match closing {
+            Closing::NewRounds(rounds) => (Some(rounds), false),
+            Closing::RoundsOnBothSides(rounds) => (Some(rounds), true),
+            Closing::Never => (None, false),
+        };
+        Self { bands, rounds, on_both_sides }
+    }
+
+    /// Whether the old campaigns are what it lacks.
+    pub fn needs_better_reference(&self) -> bool {
+        self.rounds.is_none() || self.on_both_sides
+    }
+
+    pub fn remedy(&self) -> String {
+        match self.rounds {
+            Some(rounds) if self.on_both_sides => {
+                format!("about {rounds} rounds in both campaigns would close it")
+            }
+            Some(rounds) => format!("about {rounds} rounds would close it"),
+            None => "no number of rounds would close it, but more old campaigns might".into(),
+        }
+    }
 }
 
 pub struct Subject<'a> {
@@ -70,24 +110,30 @@ pub struct Subject<'a> {
 }
 
 impl Comparison {
-    pub fn judge(subject: Subject, contrast: &Contrast, rules: Rules) -> Self {
+    pub fn judge(subject: Subject, contrast: &Contrast, rules: &Rules) -> Self {
         let judgement = rules.judge(contrast, subject.failed_alone);
         let verdict = judgement.verdict;
-        let ratio = |estimate: Estimate| Ratio {
+        let ratio = |estimate: Estimate, verdict| Ratio {
             slowdown: estimate.mean.exp(),
             interval: estimate.ratio_interval(),
-            verdict: rules.part(estimate),
+            verdict,
         };
-        let sizes = contrast
-            .sizes
-            .iter()
-            .map(|&(size_bytes, estimate)| AtSize { size_bytes, ratio: ratio(estimate) })
+        let sizes = (contrast.sizes.iter().zip(judgement.sizes))
+            .map(|(&(size_bytes, estimate), verdict)| AtSize { size_bytes, ratio: ratio(estimate, verdict) })
             .collect_vec();
-        let bands = contrast
-            .bands
-            .iter()
-            .map(|&(band, estimate)| InBand { band, ratio: ratio(estimate) })
+        let bands = (contrast.bands.iter().zip(judgement.bands))
+            .map(|(&(band, estimate), verdict)| InBand { band, ratio: ratio(estimate, verdict) })
             .collect_vec();
+        let is_open = verdict != Verdict::Slower && (judgement.suspected || !judgement.open_bands.is_empty());
+        let open = (is_open && contrast.reference.is_some())
+            .then(|| Open::of(judgement.open_bands, rules.closing(contrast)));
+        let rounds_needed = match &open {
+            Some(open) => open.rounds.filter(|_| !open.on_both_sides),
+            None if verdict == Verdict::Inconclusive && contrast.reference.is_none() => {
+                rules.rounds_to_settle(contrast, subject.failed_alone)
+            }
+            None => None,
+        };
         let is_affected = |at: &&AtSize| {
             let band = bands.iter().find(|band| band.band == Band::of(at.size_bytes));
             let direction = if verdict == Verdict::Slower { 1.0 } else { -1.0 };
@@ -100,7 +146,7 @@ impl Comparison {
             baseline: subject.baseline.into(),
             axis: subject.axis.into(),
             benchmark: subject.benchmark.into(),
-            overall: Ratio { verdict, ..ratio(contrast.overall) },
+            overall: ratio(contrast.overall, verdict),
             worst: sizes
                 .iter()
                 .max_by(|a, b| a.ratio.slowdown.total_cmp(&b.ratio.slowdown))
@@ -111,8 +157,10 @@ impl Comparison {
             sizes,
             rounds: contrast.rounds,
             paired: contrast.paired,
-            rounds_needed: judgement.rounds_needed,
+            interleave: if contrast.in_turns { Interleave::Turns } else { Interleave::Launches },
+            rounds_needed,
             suspected: judgement.suspected,
+            open,
             outliers: Outliers::default(),
             findings: Vec::new(),
             changes: Vec::new(),
@@ -135,13 +183,12 @@ impl Comparison {
     /// The affected sizes as ranges, or what an open verdict still needs.
     pub fn remark(&self) -> String {
         if self.verdict() == Verdict::Inconclusive {
-            let needed = self.rounds_needed.map(|rounds| format!("about {rounds} rounds would settle it"));
-            return self
-                .suspected
-                .then(|| "suspected slower".to_string())
-                .into_iter()
-                .chain(needed)
-                .join("; ");
+            let suspected = self.suspected.then(|| "suspected slower".to_string());
+            let needed = match &self.open {
+                Some(open) => Some(open.remedy()),
+                None => self.rounds_needed.map(|rounds| format!("about {rounds} rounds would settle it")),
+            };
+            return suspected.into_iter().chain(needed).join("; ");
         }
         let is_affected = |at: &AtSize| at.size_bytes.is_some_and(|size| self.affected_sizes.contains(&size));
         let runs =

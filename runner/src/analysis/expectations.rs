@@ -1,9 +1,9 @@
-//! Checks the matrix's `expect:` entries.
+//! Checks the matrix's `expect:` entries. A limit is met or missed only once the interval says so.
 
-use super::Comparison;
+use super::{Comparison, MissingVerdict, Ratio};
 use crate::diagnose::{CellResult, Status};
 use crate::matrix::{Average, Benchmark, Bytes, Expectation, Matrix, Percent, Transport, Unit};
-use crate::stats::Verdict;
+use crate::stats::{Point, Verdict};
 use crate::text::{change, number};
 use crate::words;
 use itertools::Itertools;
@@ -17,109 +17,159 @@ pub struct Checked {
     pub expected: String,
     pub found: String,
     pub outcome: Outcome,
+    /// The cells for which more rounds could decide it.
+    #[serde(skip)]
+    pub wants_rounds_of: Vec<String>,
 }
 
-/// What was found and whether it will do; `None` if it was not measured.
-type Found = Option<(String, bool)>;
+impl Checked {
+    fn new(cell: &CellResult, expected: String, found: String, outcome: Outcome) -> Self {
+        Self { cell: cell.id.clone(), expected, found, outcome, wants_rounds_of: Vec::new() }
+    }
 
-pub fn check(matrix: &Matrix, cells: &[CellResult], comparisons: &[Comparison]) -> Vec<Checked> {
-    let by_cell = comparisons.iter().into_group_map_by(|comparison| comparison.cell.as_str());
-    let has_baseline =
-        matrix.expect.iter().any(|expectation| expectation.max_slowdown.is_some()).then(|| {
-            let plain =
-                cells.iter().map(|cell| crate::matrix::Cell { id: String::new(), axes: cell.axes.clone() });
-            crate::matrix::pairs(matrix, &plain.collect_vec())
-                .iter()
-                .map(|pair| pair.cell)
-                .collect::<std::collections::HashSet<_>>()
-        });
+    fn measured(self, sides: &[&str]) -> Self {
+        let open = sides.iter().filter(|_| self.outcome == Outcome::Unknown);
+        Self { wants_rounds_of: open.map(ToString::to_string).collect(), ..self }
+    }
+}
+
+pub fn check(
+    matrix: &Matrix,
+    cells: &[CellResult],
+    comparisons: &[Comparison],
+    uncompared: &[MissingVerdict],
+) -> Vec<Checked> {
+    let judged = comparisons.iter().into_group_map_by(|comparison| comparison.cell.as_str());
+    let unjudged = uncompared.iter().into_group_map_by(|missing| missing.subject.cell.as_str());
     let mut checked = Vec::new();
     for expectation in &matrix.expect {
-        for (index, cell) in
-            cells.iter().enumerate().filter(|(_, cell)| expectation.filter.matches(&cell.axes))
-        {
-            let mut results = expectation
-                .bounds()
-                .into_iter()
-                .map(|limit| bound(cell, expectation.size, limit))
-                .collect_vec();
-            if let Some(wanted) = expectation.transport {
-                let found = Some(cell.transport.main()).filter(|found| *found != Transport::Unknown);
-                results.push((
-                    format!("transport {wanted}"),
-                    found.map(|found| (found.to_string(), found == wanted)),
-                ));
-            }
-            if let Some(limit) =
-                expectation.max_slowdown.filter(|_| has_baseline.iter().any(|cells| cells.contains(&index)))
+        for cell in cells.iter().filter(|cell| expectation.filter.matches(&cell.axes)) {
+            let subject = Subject { cell, expectation, may_fail: matrix.may_fail(&cell.axes) };
+            checked.extend(expectation.bounds().into_iter().filter_map(|bound| subject.bound(bound)));
+            checked.extend(expectation.transport.and_then(|wanted| subject.transport(wanted)));
+            let Some(limit) = expectation.max_slowdown else { continue };
+            let is_named =
+                |benchmark: &str| expectation.benchmark.is_none_or(|named| named.word() == benchmark);
+            for comparison in
+                judged.get(cell.id.as_str()).into_iter().flatten().filter(|c| is_named(&c.benchmark))
             {
-                results.extend(slowdowns(
-                    expectation,
-                    limit,
-                    by_cell.get(cell.id.as_str()).map_or(&[], Vec::as_slice),
-                ));
+                checked.extend(subject.slowdown(limit, comparison));
             }
-            // A cell that broke misses what it could not show; for any other the question is open.
-            let unmeasured = if cell.is_broken() && cell.status != Status::Pending {
-                Outcome::Missed
-            } else {
-                Outcome::Unknown
-            };
-            for (expected, found) in
-                results.into_iter().filter(|(_, found)| found.is_some() || !matrix.may_fail(&cell.axes))
+            for missing in
+                unjudged.get(cell.id.as_str()).into_iter().flatten().filter(|m| is_named(&m.subject.what))
             {
-                let judged =
-                    found.map(|(found, is_met)| (found, if is_met { Outcome::Met } else { Outcome::Missed }));
-                let (found, outcome) = judged.unwrap_or(("not measured".into(), unmeasured));
-                checked.push(Checked { cell: cell.id.clone(), expected, found, outcome });
+                checked.extend(subject.missing_slowdown(limit, missing));
             }
         }
     }
     checked
 }
 
-fn bound(
-    cell: &CellResult,
-    size: Option<Bytes>,
-    (benchmark, unit, limit): (Benchmark, Unit, f64),
-) -> (String, Found) {
-    let points =
-        cell.usable(benchmark.word()).map(|series| series.points(Average::Trimmed)).unwrap_or_default();
-    let values = points
-        .iter()
-        .filter(|point| size.is_none_or(|size| point.size == Some(size.0)))
-        .map(|point| point.value);
-    let best = values.reduce(if unit.is_rate() { f64::max } else { f64::min });
-    let at = size.map_or("at its best".into(), |size| format!("at {size}"));
-    let expected = format!(
-        "{benchmark} {at} {} {} {unit}",
-        if unit.is_rate() { "at least" } else { "at most" },
-        number(limit)
-    );
-    (
-        expected,
-        best.map(|best| {
-            (format!("{} {unit}", number(best)), if unit.is_rate() { best >= limit } else { best <= limit })
-        }),
-    )
+/// One expectation of one cell.
+struct Subject<'a> {
+    cell: &'a CellResult,
+    expectation: &'a Expectation,
+    may_fail: bool,
 }
 
-/// The overall estimate must be within the limit, and so must every size or band that is proven slower.
-fn slowdowns(expectation: &Expectation, limit: Percent, comparisons: &[&Comparison]) -> Vec<(String, Found)> {
-    let is_named = |comparison: &&&Comparison| {
-        expectation.benchmark.is_none_or(|named| named.word() == comparison.benchmark)
-    };
-    let judge = |comparison: &&Comparison| {
-        let found = match expectation.size {
-            Some(size) => comparison.sizes.iter().find(|at| at.size_bytes == Some(size.0))?.ratio.slowdown,
-            None if comparison.verdict() == Verdict::Slower => comparison.severity(),
-            None => comparison.overall.slowdown,
+/// Whether a quantity that lies in `interval` is at most `limit`.
+fn at_most(interval: Option<[f64; 2]>, limit: f64) -> Outcome {
+    match interval {
+        Some([_, high]) if high <= limit => Outcome::Met,
+        Some([low, _]) if low > limit => Outcome::Missed,
+        _ => Outcome::Unknown,
+    }
+}
+
+impl Subject<'_> {
+    /// A cell that broke misses what it could not show; for any other the question is open.
+    fn unmeasured(&self, expected: String) -> Option<Checked> {
+        let is_at_fault = self.cell.is_broken() && self.cell.status != Status::Pending;
+        let outcome = if is_at_fault { Outcome::Missed } else { Outcome::Unknown };
+        (!self.may_fail).then(|| Checked::new(self.cell, expected, "not measured".into(), outcome))
+    }
+
+    fn transport(&self, wanted: Transport) -> Option<Checked> {
+        let expected = format!("transport {wanted}");
+        match self.cell.transport.main() {
+            Transport::Unknown => self.unmeasured(expected),
+            found => {
+                let outcome = if found == wanted { Outcome::Met } else { Outcome::Missed };
+                Some(Checked::new(self.cell, expected, found.to_string(), outcome))
+            }
+        }
+    }
+
+    fn bound(&self, (benchmark, unit, limit): (Benchmark, Unit, f64)) -> Option<Checked> {
+        let size = self.expectation.size;
+        let at = size.map_or("at its best".into(), |size| format!("at {size}"));
+        let sense = if unit.is_rate() { "at least" } else { "at most" };
+        let expected = format!("{benchmark} {at} {sense} {} {unit}", number(limit));
+        let series = self.cell.usable(benchmark.word());
+        let mut points = series.map(|series| series.points(Average::Trimmed)).unwrap_or_default();
+        points.retain(|point| size.is_none_or(|size| point.size == Some(size.0)));
+        let outcome_at = |point: &Point| {
+            // One or two rounds are a smoke test, whose values stand for themselves.
+            let [low, high] = point.interval.unwrap_or([point.value; 2]);
+            if unit.is_rate() {
+                at_most(Some([-high, -low]), -limit)
+            } else {
+                at_most(Some([low, high]), limit)
+            }
         };
-        let at = expectation.size.map(|size| format!(" at {size}")).unwrap_or_default();
-        let expected =
-            format!("{}{at} at most {limit} slower than {}", comparison.benchmark, comparison.baseline);
-        Some((expected, Some((change(found), found.ln() <= limit.log_ratio()))))
-    };
-    let judged = comparisons.iter().filter(is_named).filter_map(judge).collect_vec();
-    if judged.is_empty() { vec![(format!("at most {limit} slower than its baseline"), None)] } else { judged }
+        let merit = |point: &Point| if unit.is_rate() { point.value } else { -point.value };
+        let best = points
+            .iter()
+            .max_by(|a, b| outcome_at(a).cmp(&outcome_at(b)).then(merit(a).total_cmp(&merit(b))));
+        let Some(best) = best else { return self.unmeasured(expected) };
+        let interval = best.interval.map(|[low, high]| format!(" ({} to {})", number(low), number(high)));
+        let found = format!("{} {unit}{}", number(best.value), interval.unwrap_or_default());
+        Some(Checked::new(self.cell, expected, found, outcome_at(best)).measured(&[&self.cell.id]))
+    }
+
+    fn expected_slowdown(&self, limit: Percent, benchmark: &str, baseline: &str) -> String {
+        let at = self.expectation.size.map(|size| format!(" at {size}")).unwrap_or_default();
+        format!("{benchmark}{at} at most {limit} slower than {baseline}")
+    }
+
+    /// The mean over sizes must be within the limit, and so must whatever is proven slower or lies beyond it as a band.
+    fn slowdown(&self, limit: Percent, comparison: &Comparison) -> Option<Checked> {
+        let expected = self.expected_slowdown(limit, &comparison.benchmark, &comparison.baseline);
+        let largest = limit.log_ratio().exp();
+        let parts: Vec<&Ratio> = match self.expectation.size {
+            // A benchmark without sizes is not what an expectation with a size speaks of.
+            Some(_) if comparison.worst.size_bytes.is_none() => return None,
+            Some(Bytes(size)) => {
+                comparison.sizes.iter().filter(|at| at.size_bytes == Some(size)).map(|at| &at.ratio).collect()
+            }
+            None => {
+                let is_proven = |part: &&Ratio| part.verdict == Verdict::Slower;
+                let sizes = comparison.sizes.iter().map(|at| &at.ratio).filter(is_proven);
+                let bands = comparison.bands.iter().map(|band| &band.ratio);
+                let bands = bands.filter(|band| is_proven(band) || band.slowdown > largest);
+                sizes.chain(bands).chain([&comparison.overall]).collect()
+            }
+        };
+        let outcome_of = |part: &Ratio| at_most(part.interval, largest);
+        let worst = parts
+            .iter()
+            .min_by(|a, b| outcome_of(a).cmp(&outcome_of(b)).then(b.slowdown.total_cmp(&a.slowdown)));
+        let Some(worst) = worst else { return self.unmeasured(expected) };
+        let found = format!("{} ({})", change(worst.slowdown), worst.interval_text());
+        let checked = Checked::new(self.cell, expected, found, outcome_of(worst));
+        Some(checked.measured(&[&comparison.cell, &comparison.baseline]))
+    }
+
+    fn missing_slowdown(&self, limit: Percent, missing: &MissingVerdict) -> Option<Checked> {
+        let expected = self.expected_slowdown(limit, &missing.subject.what, &missing.baseline);
+        if self.cell.usable(&missing.subject.what).is_none() {
+            return self.unmeasured(expected);
+        }
+        Some(Checked::new(
+            self.cell,
+            expected,
+            format!("not compared: {}", missing.subject.reason),
+            Outcome::Unknown,
+        ))
+    }
 }

@@ -1,14 +1,15 @@
 //! Each cell's trend over many campaigns.
 
-use super::regression::{Side, Terms};
-use crate::campaign::FORMAT;
+use super::{RESULT_FORMAT, Side, Terms};
 use crate::diagnose::facts::Change;
 use crate::diagnose::{CellResult, Status};
 use crate::error::Result;
-use crate::matrix::Percent;
+use crate::matrix::{Axes, Percent};
 use crate::stats::{self, Band, Contrast, Estimate, Series};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
+use std::collections::HashSet;
 
 /// With fewer, a step cannot be set against any variation seen between campaigns.
 pub const ENOUGH_CAMPAIGNS: usize = 3;
@@ -26,6 +27,29 @@ pub struct History {
 pub struct Dated {
     pub name: String,
     pub created: jiff::Timestamp,
+    /// Its cells that were not ok, and had no leave to fail.
+    pub troubled: Vec<String>,
+}
+
+impl Dated {
+    fn of(side: &Side) -> Self {
+        let manifest = &side.campaign.manifest;
+        let troubled = side
+            .cells
+            .iter()
+            .filter(|cell| cell.status != Status::Ok && !manifest.matrix.may_fail(&cell.axes));
+        let troubled = troubled.map(|cell| cell.id.clone()).collect();
+        Self { name: side.name(), created: manifest.provenance.created, troubled }
+    }
+}
+
+/// A campaign that has no point in a trend, after the trend's cell first appeared.
+#[derive(Serialize)]
+pub struct Gap {
+    pub campaign: String,
+    pub index: usize,
+    /// The cell's status there, or why else it has no point.
+    pub reason: String,
 }
 
 #[derive(Serialize)]
@@ -36,6 +60,7 @@ pub struct Trend {
     pub change_points: Vec<ChangePoint>,
     /// The campaigns in which the cell was not ok.
     pub broken_in: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
 #[derive(Serialize)]
@@ -70,58 +95,43 @@ struct Track<'a> {
     benchmark: &'a str,
     seen: Vec<(usize, &'a CellResult)>,
     levels: Vec<Contrast>,
-    broken_in: Vec<usize>,
+    /// The cell in every campaign that has it, measured or not.
+    everywhere: &'a [(usize, &'a CellResult)],
 }
 
 impl History {
-    pub fn of(sides: &[Side], terms: &Terms) -> Result<Self> {
-        let keyed = sides.iter().map(|side| side.keyed(&terms.ignore)).collect::<Result<Vec<_>>>()?;
-        let mut tracks = Vec::new();
-        for key in keyed.iter().flat_map(|cells| cells.keys()).unique() {
-            let cells = keyed
-                .iter()
-                .enumerate()
-                .filter_map(|(index, cells)| Some((index, *cells.get(key)?)))
-                .collect_vec();
-            for benchmark in cells
-                .iter()
-                .flat_map(|(_, cell)| cell.usable_series())
-                .map(|series| series.benchmark.as_str())
-                .unique()
-            {
-                let measured =
-                    cells.iter().filter_map(|seen| Some((*seen, seen.1.usable(benchmark)?))).collect_vec();
-                // A campaign that lacks the usual sizes is passed over, or it would cost all the others those sizes.
-                let usual = measured.iter().flat_map(|(_, series)| series.measured_sizes()).counts();
-                let has_usual = |series: &Series| {
-                    usual.iter().all(|(size, count)| 2 * count <= measured.len() || series.has(*size))
-                };
-                let (seen, series): (Vec<_>, Vec<_>) =
-                    measured.iter().copied().filter(|(_, series)| has_usual(series)).unzip();
-                let broken_in = cells
-                    .iter()
-                    .filter(|(_, cell)| cell.status != Status::Ok)
-                    .map(|(index, _)| *index)
-                    .collect();
-                tracks.extend(stats::levels(&series).map(|levels| Track {
-                    benchmark,
-                    seen,
-                    levels,
-                    broken_in,
-                }));
+    pub fn of(sides: &[&Side], terms: &Terms) -> Result<Self> {
+        let mut lineages: IndexMap<Axes, Vec<(usize, &CellResult)>> = IndexMap::new();
+        for (index, side) in sides.iter().enumerate() {
+            for (key, cell) in side.keyed(&terms.ignore)? {
+                lineages.entry(key).or_default().push((index, cell));
             }
         }
+        let mut tracks = Vec::new();
+        for cells in lineages.values() {
+            let benchmarks =
+                cells.iter().flat_map(|(_, cell)| cell.usable_series()).map(|series| &series.benchmark);
+            tracks.extend(benchmarks.unique().filter_map(|benchmark| Track::of(benchmark, cells)));
+        }
         let searches = tracks.iter().map(|track| track.levels[0].bands.len()).sum();
-        let names = sides.iter().map(Side::name).collect_vec();
+        let names = sides.iter().map(|side| side.name()).collect_vec();
         Ok(Self {
-            format: FORMAT,
+            format: RESULT_FORMAT,
             margin: terms.margin,
-            campaigns: sides
-                .iter()
-                .map(|side| Dated { name: side.name(), created: side.campaign.manifest.provenance.created })
-                .collect(),
+            campaigns: sides.iter().map(|side| Dated::of(side)).collect(),
             trends: tracks.iter().map(|track| track.trend(&names, searches, terms)).collect(),
         })
+    }
+
+    /// The campaigns in which something broke, or a trend has no point.
+    pub fn incomplete_campaigns(&self) -> Vec<&Dated> {
+        let gaps: HashSet<usize> =
+            self.trends.iter().flat_map(|trend| &trend.gaps).map(|gap| gap.index).collect();
+        let campaigns = self.campaigns.iter().enumerate();
+        campaigns
+            .filter(|(index, dated)| gaps.contains(index) || !dated.troubled.is_empty())
+            .map(|(_, dated)| dated)
+            .collect()
     }
 
     /// How many trends show no change point, but are too short for that to mean anything.
@@ -136,7 +146,39 @@ fn level(estimates: &[Estimate]) -> f64 {
     stats::median(estimates.iter().map(|estimate| estimate.mean).collect())
 }
 
-impl Track<'_> {
+impl<'a> Track<'a> {
+    fn of(benchmark: &'a str, everywhere: &'a [(usize, &'a CellResult)]) -> Option<Self> {
+        let measured =
+            everywhere.iter().filter_map(|seen| Some((*seen, seen.1.usable(benchmark)?))).collect_vec();
+        // A campaign that lacks the usual sizes is passed over, or it would cost all the others those sizes.
+        let is_sound = |series: &Series, size| 2 * series.rounds_at(size) >= series.rows.len();
+        let usual = measured.iter().flat_map(|(_, series)| series.measured_sizes()).counts();
+        let has_usual = |series: &Series| {
+            usual.iter().all(|(size, count)| 2 * count <= measured.len() || is_sound(series, *size))
+        };
+        let (seen, series): (Vec<_>, Vec<_>) =
+            measured.iter().copied().filter(|(_, series)| has_usual(series)).unzip();
+        Some(Self { benchmark, seen, levels: stats::levels(&series)?, everywhere })
+    }
+
+    fn gaps(&self, names: &[String]) -> Vec<Gap> {
+        let find = |cells: &[(usize, &'a CellResult)], index: usize| {
+            cells.binary_search_by_key(&index, |seen| seen.0).ok().map(|place| cells[place].1)
+        };
+        let gap = |index: usize| {
+            let reason = match find(self.everywhere, index) {
+                _ if find(&self.seen, index).is_some() => return None,
+                Some(cell) if cell.status != Status::Ok => cell.status.word(),
+                // What was added to the matrix later was not missed before.
+                _ if index < self.seen[0].0 => return None,
+                Some(cell) if cell.usable(self.benchmark).is_some() => "lacks sizes",
+                _ => "not measured",
+            };
+            Some(Gap { campaign: names[index].clone(), index, reason: reason.into() })
+        };
+        (self.everywhere[0].0..names.len()).filter_map(gap).collect()
+    }
+
     fn trend(&self, names: &[String], searches: usize, terms: &Terms) -> Trend {
         let overall = self.levels.iter().map(|campaign| campaign.overall).collect_vec();
         let in_band = |band: Band| {
@@ -173,12 +215,14 @@ impl Track<'_> {
                 interval: relative.ratio_interval(),
             }
         };
+        let not_ok = self.everywhere.iter().filter(|(_, cell)| cell.status != Status::Ok);
         Trend {
             cell: self.seen[self.seen.len() - 1].1.id.clone(),
             benchmark: self.benchmark.into(),
             points: self.seen.iter().zip(&overall).map(point).collect(),
             change_points: edges.iter().copied().tuple_windows().map(change_point).collect(),
-            broken_in: self.broken_in.iter().map(|&index| names[index].clone()).collect(),
+            broken_in: not_ok.map(|(index, _)| names[*index].clone()).collect(),
+            gaps: self.gaps(names),
         }
     }
 }

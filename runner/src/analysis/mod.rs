@@ -3,14 +3,22 @@
 pub mod answers;
 pub mod attribution;
 mod comparison;
+mod coverage;
 mod expectations;
 pub mod history;
+pub mod reference;
 pub mod regression;
+mod side;
+#[cfg(test)]
+mod tests;
+pub mod unsettled;
 
-pub use comparison::{Comparison, Ratio};
+pub use comparison::{Comparison, Open, Ratio};
+pub use coverage::Uncompared;
 pub use expectations::{Checked, Outcome};
+pub use side::{Side, Terms};
 
-use crate::campaign::{Campaign, FORMAT};
+use crate::campaign::{Campaign, Manifest};
 use crate::diagnose::{self, CellResult, Code, Status};
 use crate::error::{Exit, Result};
 use crate::matrix::{Matrix, Pair, Percent};
@@ -18,6 +26,10 @@ use crate::stats::{self, Contrast, Rules, Verdict};
 use comparison::{Outliers, Subject};
 use itertools::Itertools;
 use serde::Serialize;
+use std::collections::HashSet;
+
+/// The `format` of everything that is printed as JSON. It would change only if a field went or changed its meaning.
+pub const RESULT_FORMAT: u32 = 1;
 
 /// The content of summary.json.
 #[derive(Serialize)]
@@ -28,22 +40,30 @@ pub struct Summary {
     pub cells: Vec<CellResult>,
     pub comparisons: Vec<Comparison>,
     pub expectations: Vec<Checked>,
+    /// The pairs and benchmarks that have no verdict.
+    pub uncompared: Vec<MissingVerdict>,
+}
+
+#[derive(Serialize)]
+pub struct MissingVerdict {
+    #[serde(flatten)]
+    pub subject: Uncompared,
+    pub baseline: String,
+    pub axis: &'static str,
 }
 
 impl Summary {
     pub fn of(campaign: &Campaign) -> Result<Self> {
-        let matrix = &campaign.manifest.matrix;
-        let mut cells = diagnose::cells(campaign)?;
-        let comparisons = compare_pairs(matrix, &campaign.manifest.pairs(), &mut cells);
-        let expectations = expectations::check(matrix, &cells, &comparisons);
-        Ok(Self {
-            format: FORMAT,
-            name: matrix.name.clone(),
-            margin: matrix.margin,
-            cells,
-            comparisons,
-            expectations,
-        })
+        Ok(Self::judge(&campaign.manifest, diagnose::cells(campaign)?))
+    }
+
+    fn judge(manifest: &Manifest, mut cells: Vec<CellResult>) -> Self {
+        let (matrix, pairs) = (&manifest.matrix, manifest.pairs());
+        let comparisons = compare_pairs(matrix, &pairs, &mut cells);
+        let uncompared = missing_verdicts(manifest, &pairs, &cells, &comparisons);
+        let expectations = expectations::check(matrix, &cells, &comparisons, &uncompared);
+        let (name, margin) = (matrix.name.clone(), matrix.margin);
+        Self { format: RESULT_FORMAT, name, margin, cells, comparisons, expectations, uncompared }
     }
 
     /// The benchmarks that have data, in the order in which cells give them.
@@ -69,21 +89,61 @@ impl Summary {
             Outcome::Unknown => Exit::Undecided,
             Outcome::Met => Exit::Fine,
         };
-        self.cells
-            .iter()
-            .map(of_cell)
-            .chain(self.expectations.iter().map(of_expectation))
-            .fold(Exit::Fine, Exit::or)
+        let asks_for_pairs = matrix.baselines.as_ref().is_some_and(|baselines| !baselines.is_empty());
+        let has_no_pair = self.comparisons.is_empty() && self.uncompared.is_empty();
+        let of_baselines = if asks_for_pairs && has_no_pair { Exit::Undecided } else { Exit::Fine };
+        let exits = self.cells.iter().map(of_cell).chain(self.expectations.iter().map(of_expectation));
+        exits.fold(of_baselines, Exit::or)
     }
 }
 
-/// The exit code under `--require`.
-pub fn require(verdict: Verdict, comparisons: &[&Comparison]) -> Exit {
+/// The exit code under `--require`. A comparison that could not be made has not met it.
+pub fn require(verdict: Verdict, comparisons: &[&Comparison], is_any_missing: bool) -> Exit {
     match comparisons.iter().all(|comparison| comparison.verdict() == verdict) {
-        _ if comparisons.is_empty() => Exit::Undecided,
-        true => Exit::Fine,
         false => Exit::Failed,
+        true if comparisons.is_empty() || is_any_missing => Exit::Undecided,
+        true => Exit::Fine,
     }
+}
+
+fn missing_verdicts(
+    manifest: &Manifest,
+    pairs: &[Pair],
+    cells: &[CellResult],
+    comparisons: &[Comparison],
+) -> Vec<MissingVerdict> {
+    let judged: HashSet<_> = comparisons.iter().map(|c| (&*c.cell, &*c.baseline, &*c.benchmark)).collect();
+    let launched: HashSet<usize> = manifest.jobs.iter().flat_map(|job| &job.cells).copied().collect();
+    let mut missing = Vec::new();
+    for pair in pairs {
+        let (cell, baseline) = (&cells[pair.cell], &cells[pair.baseline]);
+        let asked: Vec<&str> = if launched.contains(&pair.cell) && launched.contains(&pair.baseline) {
+            let [own, other] = [cell, baseline].map(|side| manifest.matrix.benchmarks_of(&side.axes));
+            own.into_iter()
+                .filter(|benchmark| other.contains(benchmark))
+                .map(|benchmark| benchmark.word())
+                .collect()
+        } else {
+            cell.series
+                .iter()
+                .chain(&baseline.series)
+                .map(|series| series.benchmark.as_str())
+                .unique()
+                .collect()
+        };
+        for benchmark in
+            asked.into_iter().filter(|benchmark| !judged.contains(&(&cell.id, &baseline.id, benchmark)))
+        {
+            let reason = match [cell, baseline].into_iter().find(|side| side.usable(benchmark).is_none()) {
+                Some(side) if side.status == Status::Ok => format!("{} has no value", side.id),
+                Some(side) => format!("{} is {}", side.id, side.status),
+                None => "the two have no size in common".into(),
+            };
+            let subject = Uncompared::new(cell, benchmark, reason);
+            missing.push(MissingVerdict { subject, baseline: baseline.id.clone(), axis: pair.axis.word() });
+        }
+    }
+    missing
 }
 
 fn compare_pairs(matrix: &Matrix, pairs: &[Pair], cells: &mut [CellResult]) -> Vec<Comparison> {
@@ -121,7 +181,7 @@ fn compare_pairs(matrix: &Matrix, pairs: &[Pair], cells: &mut [CellResult]) -> V
                 .chain(other.map(|finding| (pair.baseline, finding))),
         );
         let outliers = Outliers { cell: ours, baseline: theirs };
-        comparisons.push(Comparison { outliers, findings, ..Comparison::judge(subject, contrast, rules) });
+        comparisons.push(Comparison { outliers, findings, ..Comparison::judge(subject, contrast, &rules) });
     }
     unstable.into_iter().for_each(|(cell, finding)| cells[cell].add(finding));
     comparisons

@@ -28,6 +28,9 @@ const SOURCES: &[(&str, &str)] = sources![
     "src/options.rs",
     "src/record.rs",
     "src/timing.rs",
+    "src/turns/fit.rs",
+    "src/turns/mod.rs",
+    "src/turns/ring.rs",
     "src/world.rs",
 ];
 

@@ -40,6 +40,8 @@ pub struct BuiltMpi {
     pub failure: Option<(String, String)>,
     /// The real path of the library that the kernel was built against.
     pub library: Option<String>,
+    /// The digest of the kernel in bin/.
+    pub kernel: Option<String>,
     /// How to make the stack again: its modules, Spack spec or Guix channels.
     pub recipe: BTreeMap<String, String>,
 }
@@ -118,12 +120,15 @@ fn build_mpi(name: &str, mpi: &Mpi, needs: &Needs, folder: &Path) -> Result<Buil
         return Err(Error::run(message, "install an MPI, or set `mpiexec`, `modules` or `prefix` for it"));
     }
     let kernel = folder.join("kernel");
+    let mut kernel_digest = None;
     if needs.kernel {
         let source = match &mpi.kernel {
             Some(prebuilt) => prebuilt.into(),
             None => kernel::cached_or_built(name, &stack)?,
         };
-        files::write_program(&kernel, std::fs::read(&source).reading(&source)?)?;
+        let program = std::fs::read(&source).reading(&source)?;
+        kernel_digest = Some(format!("sha256:{}", &crate::text::digest(&program)[..16]));
+        files::write_program(&kernel, program)?;
     }
     let mut folders = stack.library_folders();
     let mut mounts = Vec::new();
@@ -143,6 +148,7 @@ fn build_mpi(name: &str, mpi: &Mpi, needs: &Needs, folder: &Path) -> Result<Buil
     Ok(BuiltMpi {
         failure: None,
         library: library.map(|file| file.display().to_string()),
+        kernel: kernel_digest,
         recipe: stack.recipe(),
     })
 }

@@ -1,12 +1,14 @@
 //! The campaign folder: its manifest, and where everything in it lives.
 
 mod lock;
+pub mod series;
 
 pub use lock::Lock;
 
 use crate::error::{Error, IoContext, Result};
-use crate::matrix::{Cell, Matrix, Pair, pairs};
+use crate::matrix::{Axis, Cell, Interleave, Matrix, Pair, Percent, pairs};
 use crate::plan::{self, Job};
+use crate::stats::Verdict;
 use crate::{files, script, words};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -14,7 +16,7 @@ use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 const MANIFEST: &str = "campaign.json";
 
 words!(Scheduler { Slurm = "slurm", Local = "local" });
@@ -34,6 +36,34 @@ pub struct Manifest {
     pub imports: Vec<Import>,
     /// The campaigns that `run --against` named, for `resume` to judge against.
     pub against: Vec<PathBuf>,
+    /// How `run` was told to judge, for `resume` to do the same.
+    #[serde(default)]
+    pub criteria: Criteria,
+}
+
+/// The options that decide a judgement. What is absent was not given.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Criteria {
+    pub margin: Option<Percent>,
+    pub drift: Option<Percent>,
+    pub ignore: Vec<Axis>,
+    pub require: Option<Verdict>,
+    /// Whether it is a night of the series in its parent folder.
+    pub in_series: bool,
+}
+
+impl Criteria {
+    /// These, with whatever they leave open taken from `earlier`.
+    pub fn or(self, earlier: &Self) -> Self {
+        Self {
+            margin: self.margin.or(earlier.margin),
+            drift: self.drift.or(earlier.drift),
+            ignore: if self.ignore.is_empty() { earlier.ignore.clone() } else { self.ignore },
+            require: self.require.or(earlier.require),
+            in_series: self.in_series || earlier.in_series,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,6 +108,7 @@ impl Manifest {
             jobs: Vec::new(),
             imports: Vec::new(),
             against: Vec::new(),
+            criteria: Criteria::default(),
         }
     }
 
@@ -87,8 +118,9 @@ impl Manifest {
 
     /// Plans further rounds of the `wanted` cells.
     pub fn add_jobs(&mut self, wanted: &[usize], rounds: RangeInclusive<u32>) {
-        let groups = plan::groups(wanted, &self.pairs());
-        self.jobs.extend(plan::jobs(&self.matrix, &self.cells, groups, rounds, self.jobs.len()));
+        let pairs = self.pairs();
+        let groups = plan::groups(wanted, &pairs);
+        self.jobs.extend(plan::jobs(&self.matrix, &self.cells, &pairs, groups, rounds, self.jobs.len()));
     }
 
     pub fn last_round(&self) -> u32 {
@@ -143,6 +175,21 @@ impl Manifest {
     }
 }
 
+/// The format that a folder's `file` states, unless it is newer than ours.
+fn check_format(folder: &Path, file: &Path) -> Result<u64> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u64,
+    }
+    let Versioned { format } = files::read_json(file)?;
+    if format > FORMAT.into() {
+        let message =
+            format!("{} has format {format}, and this mpimatrix reads up to {FORMAT}", folder.display());
+        return Err(Error::input(message, "install a newer mpimatrix"));
+    }
+    Ok(format)
+}
+
 pub struct Campaign {
     pub folder: PathBuf,
     pub manifest: Manifest,
@@ -187,17 +234,12 @@ impl Campaign {
             let message = format!("{} is not a campaign: it has no {MANIFEST}", folder.display());
             return Err(Error::input(message, "name a folder made by `run -o`, `plan -o` or `import -o`"));
         }
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u64,
+        let format = check_format(folder, &file)?;
+        let mut manifest: Manifest = files::read_json(&file)?;
+        if format == 1 {
+            // Its kernels take no turns, so any further rounds must be measured as the first were.
+            manifest.matrix.interleave = Interleave::Launches;
         }
-        let Versioned { format } = files::read_json(&file)?;
-        if format > FORMAT.into() {
-            let message =
-                format!("{} has format {format}, and this mpimatrix reads up to {FORMAT}", folder.display());
-            return Err(Error::input(message, "install a newer mpimatrix"));
-        }
-        let manifest: Manifest = files::read_json(&file)?;
         let is_sound =
             |job: &Job| !job.cells.is_empty() && job.cells.iter().all(|&cell| cell < manifest.cells.len());
         if !manifest.jobs.iter().all(is_sound) {

@@ -36,14 +36,14 @@ pub fn doctor(arguments: &Doctor) -> Result<Exit> {
     let scheduler = arguments.source.scheduler_here(&expanded, in_allocation)?;
     let mut manifest = drive::plan(expanded, scheduler)?;
     drive::as_one_job(&mut manifest);
-    let folder = arguments.output.clone().unwrap_or_else(|| drive::dated_folder("doctor"));
+    let folder = arguments.output.clone().unwrap_or_else(|| drive::dated_folder("".as_ref(), "doctor"));
     let campaign = drive::create(&folder, manifest)?;
     let lock = Lock::take(&campaign.folder)?;
     steps::announce(&campaign.manifest);
     drive::complete(&campaign, in_allocation)?;
 
     let summary = Summary::of(&campaign)?;
-    let exit = summary.exit(&campaign.manifest.matrix);
+    let exit = summary.exit(&Matrix { baselines: None, ..campaign.manifest.matrix.clone() });
     let working = summary.cells.iter().filter(|cell| cell.status == diagnose::Status::Ok).count();
     output::show(arguments.json, &summary, || {
         let (table, findings) =

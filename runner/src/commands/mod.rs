@@ -4,18 +4,40 @@ mod bisect;
 mod checkup;
 mod compare;
 mod import;
+mod judging;
+mod nights;
 mod publish;
 mod reference;
 mod run;
 mod steps;
 
 use crate::campaign::Scheduler;
-use crate::cli::{Command, Source};
+use crate::cli::{Cli, Command, Source};
 use crate::error::{Exit, Result};
 use crate::matrix::{self, Expanded};
-use crate::setup;
+use crate::{note, setup};
+use clap::Parser;
+use miette::{GraphicalReportHandler, GraphicalTheme};
+use std::process::ExitCode;
 
-pub fn dispatch(command: Command) -> Result<Exit> {
+pub fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            judging::report_bad_usage(&error);
+        }
+        error.exit()
+    });
+    let exit = dispatch(cli.command).unwrap_or_else(|error| {
+        let mut rendered = String::new();
+        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::none()).with_wrap_lines(false);
+        let _ = handler.render_report(&mut rendered, &error);
+        note!("error: {}", rendered.trim().trim_start_matches("x "));
+        error.exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
     let unjudged = match command {
         Command::Run(arguments) => return run::run(&arguments),
         Command::Resume(arguments) => return run::resume(&arguments),
@@ -33,6 +55,7 @@ pub fn dispatch(command: Command) -> Result<Exit> {
         Command::Collect(arguments) => publish::collect(&arguments),
         Command::Report(arguments) => publish::report(&arguments),
         Command::Figure(arguments) => publish::figure(arguments),
+        Command::Accept(arguments) => nights::accept(&arguments),
         Command::History(arguments) => compare::history(&arguments),
         Command::Image(arguments) => setup::image::make(&arguments),
         Command::Schema => reference::schema(),

@@ -30,7 +30,7 @@ pub fn report(arguments: &Report) -> Result<()> {
         Some(Markup::Markdown) => views::verdicts(&summary.comparisons).markdown(),
         Some(Markup::Latex) => views::verdicts(&summary.comparisons).latex(),
         None => {
-            format!("{}\n{path}\n", views::campaign(&summary, &answers(&summary, &campaign.manifest.pairs())))
+            format!("{}\n{path}\n", views::campaign(&summary, &answers(&summary, &campaign.manifest)))
         }
     })
 }

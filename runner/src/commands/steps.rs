@@ -1,6 +1,7 @@
 //! A campaign one step at a time: plan, build, submit, status, cancel.
 
-use crate::campaign::{Campaign, FORMAT, Lock, Manifest, Scheduler};
+use crate::analysis::RESULT_FORMAT;
+use crate::campaign::{Campaign, Lock, Manifest, Scheduler};
 use crate::cli::{Folder, Plan, Submit};
 use crate::diagnose::{self, Status};
 use crate::error::{Exit, Result};
@@ -90,7 +91,7 @@ impl Serialize for PlanView<'_> {
             shown
         });
         let (cells, jobs) = (cells.collect_vec(), jobs.collect_vec());
-        json!({"format": FORMAT, "cells": cells, "jobs": jobs, "node_hours": node_hours(manifest), "seed": manifest.seed, "notes": manifest.notes})
+        json!({"format": RESULT_FORMAT, "cells": cells, "jobs": jobs, "node_hours": node_hours(manifest), "seed": manifest.seed, "notes": manifest.notes})
             .serialize(serializer)
     }
 }
@@ -173,7 +174,7 @@ pub fn status(arguments: &Folder) -> Result<()> {
         });
     }
     let cells = diagnose::cells(&campaign)?;
-    show(arguments.json, &json!({"format": FORMAT, "jobs": jobs, "cells": cells}), || {
+    show(arguments.json, &json!({"format": RESULT_FORMAT, "jobs": jobs, "cells": cells}), || {
         let row = |job: &JobStatus| {
             let launches = format!("{}/{}", job.launches_done, job.launches);
             [

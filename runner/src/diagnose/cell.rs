@@ -3,12 +3,12 @@
 use super::facts::{self, Facts};
 use super::finding::{Code, Family, Finding, Weight};
 use super::identity::{self, Label};
-use super::known::KnownFailures;
+use super::known::{KnownFailures, sign_of_death};
 use super::transport::{self, Transports};
-use super::{deaths, placement};
+use super::{company, deaths, placement};
 use crate::build::Build;
 use crate::campaign::Manifest;
-use crate::ingest::{Launch, Round};
+use crate::ingest::{Launch, Round, import, tables::Table};
 use crate::matrix::{Axes, Benchmark, Bytes, Cell};
 use crate::stats::{Row, Series};
 use crate::text::{count, some_of};
@@ -34,12 +34,17 @@ pub struct CellResult {
     pub rounds: usize,
     pub rounds_planned: usize,
     pub failed_launches: usize,
+    #[serde(skip)]
+    pub failed_rounds: usize,
     pub stops: Vec<Stop>,
     pub transport: Transports,
     pub facts: Facts,
     pub command: String,
     #[serde(skip)]
     pub series: Vec<Series>,
+    /// For an imported cell: each benchmark whose table an error follows, with that line.
+    #[serde(skip)]
+    pub errors_after: Vec<(String, String)>,
 }
 
 pub struct Context<'a> {
@@ -60,11 +65,22 @@ impl CellResult {
             rounds,
             rounds_planned: rounds,
             failed_launches: 0,
+            failed_rounds: 0,
             stops: Vec::new(),
             transport: Transports::default(),
             facts: Facts::default(),
             command: String::new(),
             series,
+            errors_after: Vec::new(),
+        }
+    }
+
+    pub fn of_tables(cell: &Cell, tables: &[Table]) -> Self {
+        let error_after =
+            |table: &Table| Some((table.benchmark.clone(), sign_of_death(&table.aftermath)?.clone()));
+        Self {
+            errors_after: tables.iter().filter_map(error_after).collect(),
+            ..Self::bare(cell, import::series(tables))
         }
     }
 
@@ -76,7 +92,12 @@ impl CellResult {
         planned: usize,
     ) -> Self {
         let (matrix, axes) = (&context.manifest.matrix, &cell.axes);
-        let launches = rounds.iter().flat_map(|round| &round.launches).collect_vec();
+        let recorded =
+            rounds.iter().flat_map(|round| round.launches.iter().map(move |launch| (round, launch)));
+        let judged = recorded.chain(company::own_failures(rounds)).collect_vec();
+        let launches = judged.iter().map(|(_, launch)| *launch).collect_vec();
+        let failed = judged.iter().filter(|(_, launch)| !launch.is_complete()).map(|(round, _)| round.number);
+        let given_up = rounds.iter().filter(|round| !round.given_up.is_empty()).map(|round| round.number);
         let stop =
             |(benchmark, size_bytes): (Benchmark, _)| Stop { benchmark: benchmark.to_string(), size_bytes };
         let deaths =
@@ -85,8 +106,9 @@ impl CellResult {
             rounds: rounds.len(),
             rounds_planned: planned,
             failed_launches: launches.iter().filter(|launch| !launch.is_complete()).count(),
+            failed_rounds: failed.chain(given_up).unique().count(),
             stops: deaths.sorted().dedup().map(stop).collect(),
-            facts: Facts::gather(matrix, context.build, axes, rounds),
+            facts: Facts::gather(context.manifest, context.build, axes, rounds),
             command: launches.first().map(|launch| launch.command.clone()).unwrap_or_default(),
             ..Self::bare(
                 cell,
@@ -113,16 +135,13 @@ impl CellResult {
             environment: matrix.environment_of(axes),
             host_library: built.and_then(|mpi| mpi.library.as_deref()),
         };
-        for round in rounds {
-            for launch in &round.launches {
-                for finding in result.launch_findings(context, &label, round, launch) {
-                    result.add(Finding { log: Some(launch.log.clone()), ..finding });
-                }
+        for (round, launch) in &judged {
+            for finding in result.launch_findings(context, &label, round, launch) {
+                result.add(Finding { log: Some(launch.log.clone()), ..finding });
             }
         }
-        for finding in
-            result.campaign_findings(context.manifest, rounds, damaged).into_iter().chain(left_out(&launches))
-        {
+        let of_campaign = result.campaign_findings(context.manifest, rounds, damaged);
+        for finding in of_campaign.into_iter().chain(left_out(&launches)).chain(company::fallback(rounds)) {
             result.add(finding);
         }
         result.status = match () {
@@ -166,13 +185,14 @@ impl CellResult {
 
     fn campaign_findings(&self, manifest: &Manifest, rounds: &[Round], damaged: &[u32]) -> Vec<Finding> {
         let mut findings = Vec::new();
-        let given_up = rounds.iter().filter(|round| round.given_up).count();
-        if given_up > 0 {
+        let given_up = rounds.iter().flat_map(|round| &round.given_up).counts();
+        if !given_up.is_empty() {
             let message = "A launch failed the same way three rounds running, and was not tried again.";
+            let left_out = |(part, rounds)| format!("{part} was left out of {}.", count(rounds, "round"));
             findings.push(Finding::new(
                 Code::GivenUp,
                 message,
-                format!("Left out of {}.", count(given_up, "round")),
+                given_up.into_iter().sorted().map(left_out).join("\n"),
                 "See the other findings.",
             ));
         }
@@ -274,6 +294,7 @@ fn series(benchmark: Benchmark, rounds: &[Round]) -> Option<Series> {
         let row = Row {
             round: round.number,
             allocation: Some(round.allocation.clone()),
+            company: launch.company.clone(),
             started: Some(launch.started),
             values: Vec::new(),
         };

@@ -15,6 +15,7 @@ words!(Code {
     OutOfMemory = "out-of-memory",
     DataCorruption = "data-corruption",
     SpawnFailed = "spawn-failed",
+    ResultsLost = "results-lost",
     BuildFailed = "build-failed",
     UsernsSharedMemory = "userns-shared-memory",
     TcpFallback = "tcp-fallback",
@@ -32,6 +33,7 @@ words!(Code {
     Oversubscribed = "oversubscribed",
     Unstable = "unstable",
     SizesLeftOut = "sizes-left-out",
+    NoTurns = "no-turns",
 });
 
 words!(
@@ -56,7 +58,7 @@ impl Code {
                 Weight::Contradiction
             }
             BuildFailed | UsernsSharedMemory | TcpFallback | OutOfMemory | DataCorruption => Weight::Cause,
-            Hang | Crash | SpawnFailed => Weight::Symptom,
+            Hang | Crash | SpawnFailed | ResultsLost => Weight::Symptom,
             _ => Weight::Caveat,
         }
     }

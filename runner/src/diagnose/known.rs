@@ -95,45 +95,63 @@ fn excerpt<'a>(lines: impl IntoIterator<Item = &'a str>, limit: usize) -> String
     plain.unique_by(|line| line.replace(|c: char| c.is_ascii_hexdigit(), "")).take(limit).join("\n")
 }
 
+const HARMLESS: [&str; 6] = [
+    "lacks support for cpu binding",
+    "info:",
+    "debug",
+    "step creation",
+    "step created",
+    "have been reloaded",
+];
+const CONSEQUENCES: [&str; 7] =
+    ["srun:", "slurmstepd:", "cancelled", "bad termination", "exited with", "[proxy:", "[mpiexec@"];
+const ALARMS: [&str; 13] = [
+    "error",
+    "fatal",
+    "abort",
+    "fail",
+    "denied",
+    "not permitted",
+    "cannot",
+    "not found",
+    "no such",
+    "signal",
+    "killed",
+    "segmentation",
+    "mpimatrix:",
+];
+
+/// What a line says of a failure, the most telling first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tenor {
+    Alarm,
+    Consequence,
+    Other,
+    Harmless,
+}
+
+fn tenor(line: &str) -> Tenor {
+    let line = line.to_lowercase();
+    let has = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
+    match () {
+        () if has(&HARMLESS) || line.starts_with('#') => Tenor::Harmless,
+        () if has(&CONSEQUENCES) => Tenor::Consequence,
+        () if has(&ALARMS) => Tenor::Alarm,
+        () => Tenor::Other,
+    }
+}
+
+/// The line that best shows that a program died, if any does.
+pub fn sign_of_death(lines: &[String]) -> Option<&String> {
+    lines.iter().min_by_key(|line| tenor(line)).filter(|line| tenor(line) <= Tenor::Consequence)
+}
+
 /// Lines that look like a failure's cause, ahead of those that only report its consequences.
 pub fn telling_lines(texts: &[&str], limit: usize) -> String {
-    const HARMLESS: [&str; 6] = [
-        "lacks support for cpu binding",
-        "info:",
-        "debug",
-        "step creation",
-        "step created",
-        "have been reloaded",
-    ];
-    const CONSEQUENCES: [&str; 7] =
-        ["srun:", "slurmstepd:", "cancelled", "bad termination", "exited with", "[proxy:", "[mpiexec@"];
-    const ALARMS: [&str; 13] = [
-        "error",
-        "fatal",
-        "abort",
-        "fail",
-        "denied",
-        "not permitted",
-        "cannot",
-        "not found",
-        "no such",
-        "signal",
-        "killed",
-        "segmentation",
-        "mpimatrix:",
-    ];
-    let rank = |line: &&str| {
-        let line = line.to_lowercase();
-        let has = |signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
-        match () {
-            () if has(&HARMLESS) || line.starts_with('#') => 3,
-            () if has(&CONSEQUENCES) => 1,
-            () if has(&ALARMS) => 0,
-            () => 2,
-        }
-    };
-    let ranked = lines(texts).map(|line| (rank(&line), line)).filter(|(rank, _)| *rank < 3).collect_vec();
-    let worst_kept = if ranked.iter().any(|(rank, _)| *rank == 0) { 1 } else { 2 };
-    let kept = ranked.into_iter().filter(|(rank, _)| *rank <= worst_kept).sorted_by_key(|(rank, _)| *rank);
+    let ranked = lines(texts).map(|line| (tenor(line), line)).collect_vec();
+    let has_alarm = ranked.iter().any(|(tenor, _)| *tenor == Tenor::Alarm);
+    let worst_kept = if has_alarm { Tenor::Consequence } else { Tenor::Other };
+    let kept =
+        ranked.into_iter().filter(|(tenor, _)| *tenor <= worst_kept).sorted_by_key(|(tenor, _)| *tenor);
     excerpt(kept.map(|(_, line)| line), limit)
 }

@@ -2,6 +2,7 @@
 
 mod across;
 mod cell;
+mod company;
 mod deaths;
 pub mod facts;
 mod finding;
@@ -49,7 +50,7 @@ pub fn cells(campaign: &Campaign) -> Result<Vec<CellResult>> {
     let mut results = Vec::new();
     for (index, cell) in manifest.cells.iter().enumerate() {
         results.push(match imported.get(&cell.axes) {
-            Some(tables) => CellResult::bare(cell, ingest::import::series(tables)),
+            Some(tables) => CellResult::of_tables(cell, tables),
             None => {
                 let (rounds, damaged) = ingest::rounds(campaign, index, &sizes)?;
                 CellResult::of_rounds(&context, cell, &rounds, &damaged, planned[index])

@@ -42,6 +42,12 @@ pub struct Launch {
     /// What it was measuring when it died; nothing if it never started.
     pub position: Option<Position>,
     pub finished: bool,
+    /// The name of the worlds that it took turns with.
+    pub company: Option<String>,
+    /// Whether another of those worlds failed too.
+    pub failed_with_others: bool,
+    /// Why it declined to take turns.
+    pub unfit: Option<String>,
 }
 
 impl Launch {
@@ -49,6 +55,8 @@ impl Launch {
     pub fn read(entry: Record, axes: &Axes, sizes: &[u64], output: String, errors: String) -> Self {
         let status = entry.number("status").unwrap_or(1);
         let mut launch = Self { started: entry.number("began").unwrap_or(0), status, ..Self::default() };
+        launch.company = entry.get("company").map(String::from);
+        launch.failed_with_others = entry.number("unfinished") > Some(1);
         let part: Vec<Benchmark> =
             entry.text("part").split(',').filter_map(|name| name.parse().ok()).collect();
         let out_of_memory = launch.read_records(&output);
@@ -105,6 +113,9 @@ impl Launch {
                 }
                 "corrupt" => self.corrupt.extend(position()),
                 "refused" => self.refusal = Some(record.text("reason")),
+                // In company the counters were read around these bytes alone.
+                "counted" => self.sent = ["within", "between"].map(|key| record.number(key).unwrap_or(0.0)),
+                "unfit" => self.unfit = Some(record.text("reason")),
                 "end" => self.finished = true,
                 "out-of-memory" => out_of_memory = true,
                 "exit" => {
@@ -170,8 +181,8 @@ impl Launch {
     pub fn is_truncated(&self) -> bool {
         self.status == 0
             && self.death == Some(Death::Crash)
-            && self.position.is_some()
-            && self.evidence.after.is_empty()
+            && (self.position.is_some() || self.company.is_some())
+            && (self.evidence.after.is_empty() || self.company.is_some())
     }
 
     /// Whether everything that it set out to measure was measured.

@@ -12,6 +12,7 @@ pub use records::is_record;
 
 use crate::campaign::Campaign;
 use crate::error::{IoContext, Result};
+use crate::words;
 use records::records;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -25,7 +26,9 @@ fn is_plausible(value: f64) -> bool {
     value == 0.0 || (1e-9..1e15).contains(&value)
 }
 
-/// One cell's turn in one round.
+words!(Apart { Failing = "failing", Misfit = "misfit", NoPartner = "no-partner", NoOverlap = "no-overlap" });
+
+/// One cell's share of one round.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
     pub number: u32,
@@ -35,8 +38,12 @@ pub struct Round {
     pub booted: Option<i64>,
     pub job: Place,
     pub launches: Vec<Launch>,
-    /// Whether a launch was left out for having failed three rounds running.
-    pub given_up: bool,
+    /// A launch among other worlds that did not get through, and that `launches` repeat alone.
+    pub attempt: Option<Launch>,
+    /// Why it did not even try to take turns.
+    pub apart: Option<Apart>,
+    /// The benchmarks that were left out for having failed three rounds running.
+    pub given_up: Vec<String>,
 }
 
 /// A cell's rounds, and the numbers of those whose files are not whole.
@@ -62,17 +69,22 @@ fn round(campaign: &Campaign, cell: usize, number: u32, sizes: &[u64]) -> Result
                 round.booted = record.number("booted");
             }
             "job" => round.job = Place::read(record),
-            "given-up" => round.given_up = true,
-            "launch" => {
+            "given-up" => round.given_up.push(record.text("part")),
+            "apart" => round.apart = record.number("reason"),
+            "launch" | "attempt" => {
                 let name = record.text("log");
                 let read = |ending| read_log(&campaign.raw(cell).join(format!("{name}.{ending}")));
                 let Some(output) = read("out")? else { return Ok(None) };
                 let launch =
                     Launch::read(record, &described.axes, sizes, output, read("err")?.unwrap_or_default());
-                if launch.is_truncated() {
+                let launch = Launch { log: format!("raw/{}/{name}", described.id), ..launch };
+                if record.kind == "attempt" {
+                    round.attempt = Some(launch);
+                } else if launch.is_truncated() {
                     return Ok(None);
+                } else {
+                    round.launches.push(launch);
                 }
-                round.launches.push(Launch { log: format!("raw/{}/{name}", described.id), ..launch });
             }
             "done" => return Ok(Some(round)),
             _ => {}

@@ -18,7 +18,7 @@ mod words;
 mod yaml;
 
 pub use cell::{Axes, Axis, Cell, Filter, Setting, varying};
-pub use pairs::{Pair, pairs};
+pub use pairs::{Pair, how_to_compare, pairs};
 pub use schema::schema;
 pub use settings::*;
 pub use shapes::Repeats;

@@ -1,6 +1,6 @@
 //! Which cell is compared with which.
 
-use super::{Axes, Axis, Cell, Matrix};
+use super::{Axes, Axis, Cell, Matrix, varying};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -41,4 +41,26 @@ pub fn along(axis: Axis, value: &str, cells: &[Cell]) -> Vec<Pair> {
         Some(Pair { cell, baseline: *shapes.iter().find_map(fits)?, axis })
     };
     others.filter_map(pair).collect()
+}
+
+/// Why cells that could be compared are not, and the line that would do it. `None` if there is no need.
+pub fn how_to_compare(matrix: &Matrix, cells: &[Cell], pairs: &[Pair]) -> Option<String> {
+    let named = matrix.baselines.as_ref();
+    let is_declined = named.is_some_and(|baselines| baselines.is_empty());
+    if !pairs.is_empty() || is_declined || (named.is_none() && cells.len() < 2) {
+        return None;
+    }
+    let cause = if named.is_some() { "`baselines` pairs no two cells" } else { "no cell has a baseline" };
+    let pairing = |axis: Axis| {
+        let first = cells.iter().find_map(|cell| cell.axes.get(axis))?;
+        (!along(axis, first, cells).is_empty()).then_some((axis, first))
+    };
+    let remedy = match varying(cells.iter().map(|cell| &cell.axes)).into_iter().find_map(pairing) {
+        Some((axis, value)) if matrix.mpi.is_empty() => {
+            format!("to compare them, import with `--baseline {axis}={value}`")
+        }
+        Some((axis, value)) => format!("to compare them, add `baselines: {{{axis}: {value}}}` to the matrix"),
+        None => "a cell is compared with one that differs from it in one axis alone".into(),
+    };
+    Some(format!("{cause}; {remedy}"))
 }

@@ -3,7 +3,7 @@
 use super::cell::{Axis, Filter};
 use super::shapes::{Repeats, Words};
 use super::units::{Bandwidth, Bytes, Latency, Percent, Seconds, SizeRange, TimeLimit};
-use super::words::{Abscissa, Benchmark, Format, Mode, Order, Preset, Transport};
+use super::words::{Abscissa, Benchmark, Format, Interleave, Mode, Order, Preset, Transport};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub struct Matrix {
     pub repeats: Repeats,
     /// For each axis, the value that its other values are compared with.
     pub baselines: Option<IndexMap<Axis, String>>,
+    /// Whether compared cells take turns on the same cores where they can, or are launched one after another.
+    pub interleave: Interleave,
     /// The largest difference that still counts as equivalent.
     pub margin: Percent,
     /// The longest that one launch may take.
@@ -72,6 +74,7 @@ impl Default for Matrix {
             sizes: vec![SizeRange(Bytes(1), Bytes(4 << 20))],
             repeats: Repeats { min: 10, max: 10 },
             baselines: None,
+            interleave: Interleave::Turns,
             margin: Percent(5.0),
             timeout: Seconds(300.0),
             stall: Seconds(30.0),

@@ -40,6 +40,7 @@ words!(Target { Host = "host", Container = "container" });
 words!(Mode { Suid = "suid", Userns = "userns", Sharens = "sharens" });
 words!(Model { Contained = "contained", Bind = "bind" });
 words!(Suite { Builtin = "builtin", Osu = "osu", Imb = "imb" });
+words!(Interleave { Turns = "turns", Launches = "launches" });
 words!(Order { Sequence = "sequence", Parallel = "parallel" });
 words!(Average { Trimmed = "trimmed", Mean = "mean", Median = "median" });
 words!(Preset { Column = "column", Page = "page", Blog = "blog", Slide = "slide" });
@@ -75,6 +76,11 @@ impl Benchmark {
             Self::Msgrate => Unit::MessagesPerSecond,
             _ => Unit::Microseconds,
         }
+    }
+
+    /// What happens once in a launch cannot be cut into turns.
+    pub fn takes_turns(self) -> bool {
+        !matches!(self, Self::Startup | Self::Spawn)
     }
 
     pub fn has_sizes(self) -> bool {

@@ -3,7 +3,7 @@
 use crate::analysis::regression::Regression;
 use crate::analysis::{Comparison, Outcome, Summary};
 use crate::diagnose::{Code, Finding, Status};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, Exit, IoContext, Result};
 use crate::matrix::Matrix;
 use crate::stats::Verdict;
 use crate::text::{change, printable};
@@ -14,6 +14,7 @@ enum Mark {
     Pass,
     Skip,
     Fail,
+    Error,
 }
 
 fn case(cell: &str, name: &str, mark: Mark, message: &str, details: &str) -> TestCase {
@@ -21,6 +22,7 @@ fn case(cell: &str, name: &str, mark: Mark, message: &str, details: &str) -> Tes
         Mark::Pass => TestCaseStatus::success(),
         Mark::Skip => TestCaseStatus::skipped(),
         Mark::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Mark::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
     status.set_message(printable(message)).set_description(printable(details));
     let mut case = TestCase::new(printable(&format!("{cell}: {name}")), status);
@@ -61,8 +63,8 @@ fn regression_cases(regression: &Regression) -> Vec<TestCase> {
     let judged = |comparison: &Comparison| {
         let mark = match comparison.verdict() {
             Verdict::Slower => Mark::Fail,
-            Verdict::Inconclusive => Mark::Skip,
-            Verdict::Equivalent | Verdict::Faster => Mark::Pass,
+            _ if comparison.open.is_some() => Mark::Skip,
+            _ => Mark::Pass,
         };
         let overall = &comparison.overall;
         let message = format!(
@@ -90,15 +92,47 @@ fn regression_cases(regression: &Regression) -> Vec<TestCase> {
             &details,
         )
     });
-    broken.chain(regression.comparisons.iter().map(judged)).collect()
+    let uncompared = regression.uncompared.iter().map(|missing| {
+        case(&missing.cell, format!("compared {}", missing.what).trim_end(), Mark::Skip, &missing.reason, "")
+    });
+    broken.chain(regression.comparisons.iter().map(judged)).chain(uncompared).collect()
 }
 
-pub fn render(campaign: Option<(&Matrix, &Summary)>, regression: Option<&Regression>) -> Result<String> {
+/// `reason` explains `exit` where the cases do not. CI shows skipped cases as green, so an exit that is
+/// not 0 always comes with a failure or an error.
+pub fn render(
+    campaign: Option<(&Matrix, &Summary)>,
+    regression: Option<&Regression>,
+    exit: Exit,
+    reason: Option<&str>,
+) -> Result<String> {
     let own = campaign.map(|(matrix, summary)| ("campaign", campaign_cases(matrix, summary)));
+    let mut suites = own
+        .into_iter()
+        .chain(regression.map(|against| ("regression", regression_cases(against))))
+        .collect_vec();
+    let is_red = |case: &TestCase| matches!(case.status, TestCaseStatus::NonSuccess { .. });
+    if exit != Exit::Fine && !suites.iter().flat_map(|suite| &suite.1).any(is_red) {
+        let doubt = regression
+            .map(Regression::conclusion)
+            .filter(|(exit, _)| *exit != Exit::Fine)
+            .map(|(_, text)| text);
+        let message =
+            Some(doubt.as_deref().into_iter().chain(reason).join(" ")).filter(|text| !text.is_empty());
+        let message = message.unwrap_or("Not everything was measured and judged; see the report.".into());
+        let mark = if exit == Exit::Failed { Mark::Fail } else { Mark::Error };
+        suites.push(("check", vec![case("mpimatrix", "passes", mark, &message, "")]));
+    }
+    document(suites)
+}
+
+pub fn of_error(error: &Error) -> Result<String> {
+    document(vec![("check", vec![case("mpimatrix", "passes", Mark::Error, &error.message, &error.remedy)])])
+}
+
+fn document(suites: Vec<(&str, Vec<TestCase>)>) -> Result<String> {
     let mut report = Report::new("mpimatrix");
-    for (name, cases) in
-        own.into_iter().chain(regression.map(|regression| ("regression", regression_cases(regression))))
-    {
+    for (name, cases) in suites {
         let mut suite = TestSuite::new(name);
         suite.add_test_cases(cases);
         report.add_test_suite(suite);

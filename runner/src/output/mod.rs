@@ -2,8 +2,10 @@
 
 pub mod escape;
 pub mod junit;
+pub mod prometheus;
 pub mod results;
 pub mod table;
+pub mod trend_views;
 pub mod views;
 
 use crate::error::{IoContext, Result};

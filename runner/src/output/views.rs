@@ -3,16 +3,13 @@
 use super::escape;
 use super::table::Table;
 use crate::analysis::answers::Answer;
-use crate::analysis::history::{ENOUGH_CAMPAIGNS, History};
-use crate::analysis::regression::Regression;
 use crate::analysis::{Comparison, Summary};
-use crate::diagnose::{CellResult, Finding, Weight};
+use crate::diagnose::{CellResult, Code, Finding, Weight};
 use crate::matrix::{Average, Bytes};
-use crate::stats::Verdict;
-use crate::text::{change, count, number, some_of};
+use crate::text::{change, number, some_of};
 use itertools::Itertools;
 
-const SHORT: usize = 30;
+pub(super) const SHORT: usize = 30;
 
 pub fn verdicts<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Table {
     let row = |c: &Comparison| {
@@ -127,6 +124,18 @@ pub fn findings(cells: &[CellResult], lightest: Weight) -> String {
     kinds.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).take(12).map(describe).collect()
 }
 
+fn launched_apart(cells: &[CellResult]) -> String {
+    let apart = cells.iter().filter(|cell| cell.has(Code::NoTurns)).map(|cell| &cell.id).collect_vec();
+    if apart.is_empty() {
+        return String::new();
+    }
+    format!(
+        "Launched alone, for not fitting beside other worlds ({}): {}\n\n",
+        Code::NoTurns,
+        some_of(&apart, 4)
+    )
+}
+
 pub fn campaign(summary: &Summary, answers: &[Answer]) -> String {
     let legend = if summary.comparisons.is_empty() {
         "Values are each benchmark's best."
@@ -146,9 +155,10 @@ pub fn campaign(summary: &Summary, answers: &[Answer]) -> String {
         )
     });
     format!(
-        "{}{legend}\n\n{}{answers}{}",
+        "{}{legend}\n\n{}{}{answers}{}",
         overview(summary).terminal(SHORT),
         findings(&summary.cells, Weight::Symptom),
+        launched_apart(&summary.cells),
         missed.format("")
     )
 }
@@ -172,136 +182,4 @@ pub fn campaign_markdown(summary: &Summary, answers: &[Answer]) -> String {
         answers.iter().map(answer).join(""),
         cells(&summary.cells).markdown()
     )
-}
-
-/// Lines about a comparison of campaigns: a heading, and what stands under it.
-fn regression_notes(regression: &Regression) -> Vec<(String, Vec<String>)> {
-    let or_nothing = |changes: Vec<String>| {
-        if changes.is_empty() { vec!["nothing that is recorded".into()] } else { changes }
-    };
-    let broken = regression.broken.iter().map(|cell| {
-        let causes =
-            cell.findings.iter().take(2).map(|finding| format!("{}: {}", finding.code, finding.message));
-        (
-            format!("{} worked, and is now {}:", cell.cell, cell.status),
-            causes.chain(cell.changes.iter().map(ToString::to_string)).collect(),
-        )
-    });
-    let slower = regression
-        .comparisons
-        .iter()
-        .filter(|c| c.verdict() == Verdict::Slower || c.suspected)
-        .unique_by(|c| &c.cell);
-    let slower = slower.map(|c| {
-        (
-            format!("What changed for {}:", c.cell),
-            or_nothing(c.changes.iter().map(ToString::to_string).collect()),
-        )
-    });
-    let lists = [
-        ("Only in the old", &regression.only_old),
-        ("Only in the new", &regression.only_new),
-        ("Not comparable", &regression.unjudged),
-    ];
-    let lists = lists
-        .into_iter()
-        .filter(|(_, ids)| !ids.is_empty())
-        .map(|(what, ids)| format!("{what}: {}", some_of(ids, SHORT)));
-    let warnings = regression.warnings.iter().map(|warning| format!("Warning: {warning}"));
-    broken
-        .chain(slower)
-        .chain(lists.chain(warnings).chain([regression.terms()]).map(|line| (line, Vec::new())))
-        .collect()
-}
-
-fn regression_table(regression: &Regression) -> Table {
-    let mut table = verdicts(&regression.comparisons);
-    if regression.comparisons.iter().all(|comparison| comparison.cell == comparison.baseline) {
-        table.rows.iter_mut().chain([&mut table.header]).for_each(|row| drop(row.remove(1)));
-    }
-    table
-}
-
-pub fn regression(regression: &Regression) -> String {
-    let note = |(heading, lines): (String, Vec<String>)| {
-        format!("{heading}\n{}", lines.iter().map(|line| format!("  {line}\n")).join(""))
-    };
-    let table = if regression.comparisons.is_empty() {
-        String::new()
-    } else {
-        regression_table(regression).terminal(SHORT) + "\n"
-    };
-    format!(
-        "{table}{}{}\n",
-        regression_notes(regression).into_iter().map(note).join(""),
-        regression.conclusion().1
-    )
-}
-
-pub fn regression_markdown(regression: &Regression) -> String {
-    let note = |(heading, lines): (String, Vec<String>)| {
-        format!(
-            "- {}\n{}",
-            escape::markdown(&heading),
-            lines.iter().map(|line| format!("  - {}\n", escape::markdown(line))).join("")
-        )
-    };
-    format!(
-        "# {}\n\n**{}**\n\n{}\n{}",
-        escape::markdown(&format!("{} against {}", regression.new, some_of(&regression.old, 3))),
-        escape::markdown(&regression.conclusion().1),
-        regression_notes(regression).into_iter().map(note).join(""),
-        regression_table(regression).markdown(),
-    )
-}
-
-pub fn history_conclusion(history: &History) -> String {
-    let stepped = history.trends.iter().filter(|trend| !trend.change_points.is_empty()).count();
-    let scope = format!(
-        "{} over {}",
-        count(history.trends.len(), "trend"),
-        count(history.campaigns.len(), "campaign")
-    );
-    let found = match stepped {
-        _ if history.trends.is_empty() => "No campaign has a measurement to follow.".into(),
-        0 => format!("No change point in {scope}."),
-        _ => format!("Change points in {stepped} of {scope}."),
-    };
-    match history.short_trends() {
-        0 => found,
-        short => format!(
-            "{found} Too few campaigns to rule one out in {}: that takes {ENOUGH_CAMPAIGNS}.",
-            count(short, "trend")
-        ),
-    }
-}
-
-pub fn history(history: &History) -> String {
-    let row = |trend: &crate::analysis::history::Trend| {
-        let latest = trend.points.last().map(|point| change(point.slowdown)).unwrap_or_default();
-        let steps = trend
-            .change_points
-            .iter()
-            .map(|step| format!("{} at {}", change(step.slowdown), step.campaign))
-            .join(", ");
-        [trend.cell.clone(), trend.benchmark.clone(), trend.points.len().to_string(), latest, steps]
-    };
-    let trends = history.trends.iter().sorted_by_key(|trend| trend.change_points.is_empty());
-    let table = Table::new(
-        ["cell", "benchmark", "campaigns", "latest against start", "change points"],
-        trends.map(row),
-    );
-    let steps = history
-        .trends
-        .iter()
-        .flat_map(|trend| trend.change_points.iter().map(move |step| (&trend.cell, step)));
-    let changes = steps.unique_by(|(cell, step)| (*cell, step.index)).take(SHORT).map(|(cell, step)| {
-        let lines = if step.changes.is_empty() {
-            "nothing that is recorded".into()
-        } else {
-            step.changes.iter().join("\n  ")
-        };
-        format!("What changed for {cell} at {}:\n  {lines}\n", step.campaign)
-    });
-    format!("{}\n{}{}\n", table.terminal(2 * SHORT), changes.format(""), history_conclusion(history))
 }

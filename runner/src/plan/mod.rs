@@ -1,14 +1,17 @@
 //! Packs cells and rounds into jobs, so that compared cells always share an allocation.
 
+mod companies;
 mod estimate;
 
 use crate::matrix::{Cell, Matrix, Pair, TimeLimit};
+use companies::Companies;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
 /// Without `slurm.time`, work is split into jobs expected to take at most this long.
@@ -22,6 +25,9 @@ pub struct Job {
     pub nodes: u64,
     /// Indices into the campaign's cells.
     pub cells: Vec<usize>,
+    /// The sets of its cells that take turns.
+    #[serde(default)]
+    pub companies: Vec<Vec<usize>>,
     pub first_round: u32,
     pub last_round: u32,
     pub estimated_seconds: u64,
@@ -33,19 +39,29 @@ impl Job {
         self.first_round..=self.last_round
     }
 
-    /// The job's cells in the order of one round.
-    pub fn order(&self, seed: u64, round: u32) -> Vec<usize> {
+    /// The job's cells in the order of one round: each company where its first member falls, and others singly.
+    pub fn order(&self, seed: u64, round: u32) -> Vec<Vec<usize>> {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         random.set_stream(u64::from(round) << 32 | self.cells[0] as u64);
         let mut cells = self.cells.clone();
         cells.shuffle(&mut random);
-        cells
+        let leaders: HashMap<usize, usize> = self
+            .companies
+            .iter()
+            .flat_map(|company| company.iter().map(|&cell| (cell, company[0])))
+            .collect();
+        let mut order: IndexMap<usize, Vec<usize>> = IndexMap::new();
+        for cell in cells {
+            order.entry(*leaders.get(&cell).unwrap_or(&cell)).or_default().push(cell);
+        }
+        order.into_values().collect()
     }
 
     /// Every (cell, round), in launch order.
     pub fn launches(&self, seed: u64) -> impl Iterator<Item = (usize, u32)> {
-        self.rounds()
-            .flat_map(move |round| self.order(seed, round).into_iter().map(move |cell| (cell, round)))
+        self.rounds().flat_map(move |round| {
+            self.order(seed, round).into_iter().flatten().map(move |cell| (cell, round))
+        })
     }
 
     pub fn node_hours(&self) -> f64 {
@@ -73,15 +89,17 @@ pub fn groups(wanted: &[usize], pairs: &[Pair]) -> Vec<Vec<usize>> {
 pub fn jobs(
     matrix: &Matrix,
     cells: &[Cell],
+    pairs: &[Pair],
     groups: Vec<Vec<usize>>,
     rounds: RangeInclusive<u32>,
     earlier: usize,
 ) -> Vec<Job> {
     let budget = matrix.slurm.time.map_or(LONGEST_UNLIMITED_JOB, |limit| limit.0 as f64 * PLANNED_SHARE);
     let sizes = matrix.message_sizes();
-    let round_seconds = |group: &[usize]| -> f64 {
-        group.iter().map(|&cell| estimate::seconds_per_round(matrix, &sizes, &cells[cell].axes)).sum()
-    };
+    let companies = Companies::form(matrix, cells, pairs, &groups);
+    let cell_seconds =
+        |&cell: &usize| estimate::seconds_per_round(matrix, &sizes, &cells[cell].axes, companies.has(cell));
+    let round_seconds = |group: &[usize]| -> f64 { group.iter().map(cell_seconds).sum() };
     let mut by_nodes: BTreeMap<u64, Vec<(Vec<usize>, f64)>> = BTreeMap::new();
     for group in groups {
         let nodes = group.iter().map(|&cell| cells[cell].axes.nodes()).max().unwrap_or(1);
@@ -95,12 +113,14 @@ pub fn jobs(
         let room = if whole_round_fits { budget } else { budget / rounds.clone().count() as f64 };
         for (cells, seconds) in pack(groups, room) {
             let rounds_per_job = ((budget / seconds) as usize).max(1);
+            let companies = companies.among(&cells);
             for chunk in rounds.clone().collect_vec().chunks(rounds_per_job) {
                 let estimate = seconds * chunk.len() as f64;
                 jobs.push(Job {
                     name: format!("{:03}-{nodes}n", earlier + jobs.len() + 1),
                     nodes,
                     cells: cells.clone(),
+                    companies: companies.clone(),
                     first_round: chunk[0],
                     last_round: chunk[chunk.len() - 1],
                     estimated_seconds: estimate.ceil() as u64,
@@ -134,7 +154,7 @@ mod tests {
         let expanded = expand(&yaml).unwrap();
         let pairs = pairs(&expanded.matrix, &expanded.cells);
         let groups = groups(&(0..expanded.cells.len()).collect_vec(), &pairs);
-        (jobs(&expanded.matrix, &expanded.cells, groups, 1..=10, 0), pairs, expanded.cells.len())
+        (jobs(&expanded.matrix, &expanded.cells, &pairs, groups, 1..=10, 0), pairs, expanded.cells.len())
     }
 
     #[test]
@@ -154,6 +174,18 @@ mod tests {
                 assert_eq!(job.cells.contains(&pair.cell), job.cells.contains(&pair.baseline));
             }
         }
+    }
+
+    #[test]
+    fn each_round_keeps_a_company_together_and_shuffles_it() {
+        let job = &plan("").0[0];
+        assert_eq!(job.companies, [[0, 2, 4], [6, 8, 10], [12, 14, 16]]);
+        let orders = (1..=20).flat_map(|round| job.order(7, round)).filter(|company| company.contains(&0));
+        assert_eq!(
+            orders.unique().sorted().collect_vec(),
+            [0, 2, 4].into_iter().permutations(3).collect_vec()
+        );
+        assert!(plan("interleave: launches").0[0].order(7, 1).iter().all(|company| company.len() == 1));
     }
 
     #[test]

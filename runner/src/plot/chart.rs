@@ -49,6 +49,8 @@ pub struct Chart<'a> {
     pub margin: Option<f64>,
     /// Positions marked by a vertical line.
     pub rules: Vec<f64>,
+    /// Positions at which nothing was measured, marked by a cross on the axis.
+    pub gaps: Vec<f64>,
     /// Unconnected points, as position and value.
     pub dots: Vec<(f64, f64)>,
 }
@@ -71,7 +73,17 @@ pub fn line_width(font_size: f64) -> u32 {
 
 impl<'a> Chart<'a> {
     pub fn new(x: Scale, y: Scale, x_title: &'a str, y_title: [&'a str; 2], curves: &'a [Curve]) -> Self {
-        Self { x, y, x_title, y_title, curves, margin: None, rules: Vec::new(), dots: Vec::new() }
+        Self {
+            x,
+            y,
+            x_title,
+            y_title,
+            curves,
+            margin: None,
+            rules: Vec::new(),
+            gaps: Vec::new(),
+            dots: Vec::new(),
+        }
     }
 
     /// An `<svg>` for a report, where charts one above another share their left edge.
@@ -148,6 +160,13 @@ impl<'a> Chart<'a> {
         let rule =
             |x: &f64| PathElement::new([(*x, up.start), (*x, up.end)], INK.mix(0.5).stroke_width(hairline));
         plot.draw_series(self.rules.iter().map(rule))?;
+        for &gap in &self.gaps {
+            canvas.raw(&cross(
+                plot.backend_coord(&(gap, up.start)),
+                canvas.font_size(),
+                &style::css_colour(4),
+            ));
+        }
         if !self.dots.is_empty() {
             let dots = self
                 .dots

@@ -52,6 +52,12 @@ pub fn averages(cell: &CellResult, series: &Series, average: Average) -> Curve {
     }
 }
 
+/// Words for a curve's label, if it rests on fewer rounds than its cell ran.
+pub fn shortfall(cell: &CellResult, series: &Series) -> String {
+    let rounds = series.rows.len();
+    if rounds < cell.rounds { format!(" ({rounds} of {} rounds)", cell.rounds) } else { String::new() }
+}
+
 pub fn ratios(comparison: &Comparison) -> Curve {
     let marks = comparison.sizes.iter().map(|at| {
         let (value, interval) = (at.ratio.slowdown, at.ratio.interval);

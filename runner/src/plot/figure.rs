@@ -250,6 +250,15 @@ fn caption(selection: &Selection, wanted: &Figure, numbers: &[Number], average: 
         .filter(is_absent)
         .map(|cell| format!("({})", cell.axes.label(&varying)))
         .collect_vec();
+    let short = selection.chosen.iter().filter_map(|&cell| {
+        let shortfall = curves::shortfall(&selection.cells[cell], selection.series(cell));
+        let label = selection.cells[cell].axes.label(&varying);
+        (!shortfall.is_empty()).then(|| format!("{label}{shortfall}").trim_start().to_string())
+    });
+    let shown = match &short.collect_vec()[..] {
+        [] => shown,
+        short => format!("{shown} Cut short: {}.", crate::text::some_of(short, 4)),
+    };
     if absent.is_empty() {
         shown
     } else {

@@ -92,6 +92,15 @@ impl Scale {
         }
     }
 
+    /// One label for each place from 0. They are wide, so the ends get room, and few are drawn.
+    pub fn dated(labels: Vec<String>) -> Self {
+        let last = labels.len().saturating_sub(1);
+        let tick = |place: usize| Some((place as f64, labels.get(place)?.clone()));
+        let evenly =
+            |spans: usize| (0..=spans).map(|step| step * last / spans).dedup().filter_map(tick).collect();
+        Self { range: padded([0.0, last as f64], 0.1, 0.5), choices: (1..=6).rev().map(evenly).collect() }
+    }
+
     pub fn counting(count: usize) -> Self {
         let range = padded([1.0, count as f64], 0.02, 0.5);
         let ticks =

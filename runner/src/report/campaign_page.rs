@@ -132,7 +132,7 @@ pub fn render(
         .flat_map(|nodes| nodes.split([',', '|']));
     let nodes = crate::text::some_of(&nodes.map(str::trim).sorted().dedup().collect_vec(), 64);
     let context = Context {
-        answers: answers(summary, &pairs),
+        answers: answers(summary, manifest),
         margin: summary.margin,
         average: describe(average),
         filters: varying(cells.iter().map(|cell| &cell.axes)).into_iter().map(filter).collect(),

@@ -3,14 +3,16 @@
 use crate::analysis::Summary;
 use crate::campaign::{Manifest, Scheduler};
 use crate::diagnose::{Code, Status, facts};
-use crate::matrix::{Average, Bytes, Suite};
+use crate::matrix::{Average, Bytes, Interleave, Suite};
 use crate::plot::figure::describe;
 use crate::text::{count, some_of};
 use itertools::Itertools;
 
 pub fn methods(manifest: &Manifest, summary: &Summary, average: Average) -> String {
     let measured = summary.cells.iter().filter(|cell| !cell.usable_series().is_empty()).collect_vec();
-    let Some((fewest, most)) = measured.iter().map(|cell| cell.rounds).minmax().into_option() else {
+    let Some((fewest, most)) =
+        measured.iter().flat_map(|cell| &cell.series).map(|series| series.rows.len()).minmax().into_option()
+    else {
         return "Nothing was measured.".into();
     };
     let seen = |fact: &str| {
@@ -81,6 +83,7 @@ pub fn methods(manifest: &Manifest, summary: &Summary, average: Average) -> Stri
         };
         text.push(format!("Each was launched by {launcher} in {rounds} rounds of shuffled order (seed {}). {binding}{crowded}.", manifest.seed));
     }
+    text.extend(interleaving(summary).filter(|_| !manifest.jobs.is_empty()));
     if !manifest.jobs.is_empty() && !manifest.imports.is_empty() {
         text.push("Some configurations were imported from earlier output, and neither ran in these rounds nor were verified.".into());
     }
@@ -98,10 +101,36 @@ pub fn methods(manifest: &Manifest, summary: &Summary, average: Average) -> Stri
         let stopping = if looks > 1 { format!(" and over {looks} interim analyses") } else { String::new() };
         text.push(format!(
             "Times were compared on a log scale by Yuen's test on 20% trimmed means, paired by round where possible. A configuration is called \
-             slower or faster when it differs by more than {margin} at some size or band of sizes, significantly at 5% after Bonferroni's \
-             correction over all tests{stopping}, and equivalent when each band's 90% interval lies within {margin} and no size's estimate lies outside it.",
+             slower or faster when it differs by more than {margin} at some size or band of sizes, significantly at 5% after a weighted Bonferroni \
+             correction over all tests{stopping}, with variances moderated by empirical Bayes and single sizes also tested against their \
+             launch's level. It is called equivalent when each band's 90% interval lies within {margin} and no size's estimate lies outside it.",
             margin = summary.margin,
         ));
     }
     text.join(" ")
+}
+
+fn interleaving(summary: &Summary) -> Option<String> {
+    let (in_turns, apart): (Vec<_>, Vec<_>) =
+        summary.comparisons.iter().partition(|comparison| comparison.interleave == Interleave::Turns);
+    let turns = "ran as separate MPI worlds that were alive together and took turns on the same cores, 16 times for each message size";
+    let always_apart =
+        |benchmark: &&String| in_turns.iter().all(|comparison| comparison.benchmark != **benchmark);
+    let alone =
+        apart.iter().map(|comparison| &comparison.benchmark).filter(always_apart).unique().collect_vec();
+    Some(match (in_turns.len(), apart.len()) {
+        (0, 0) => return None,
+        (0, _) => "Compared configurations were launched one after another.".into(),
+        (_, 0) => format!("Compared configurations {turns}."),
+        _ if apart.iter().all(|comparison| alone.contains(&&comparison.benchmark)) => {
+            format!(
+                "Compared configurations {turns}; for {} they were launched one after another.",
+                some_of(&alone, 12)
+            )
+        }
+        (together, apart) => format!(
+            "In {} the configurations {turns}; in the other {apart} they were launched one after another.",
+            count(together, "comparison")
+        ),
+    })
 }

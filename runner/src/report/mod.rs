@@ -8,7 +8,7 @@ mod templates;
 mod trend_pages;
 
 pub use templates::Templates;
-pub use trend_pages::{history_page, regression_page};
+pub use trend_pages::{error_page, history_page, regression_page};
 
 use crate::analysis::Summary;
 use crate::campaign::Campaign;

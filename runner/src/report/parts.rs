@@ -2,6 +2,7 @@
 
 use crate::analysis::{Comparison, Ratio};
 use crate::diagnose::{Finding, Status};
+use crate::matrix::Interleave;
 use crate::plot::{Curve, style};
 use crate::stats::Verdict;
 use crate::text::change;
@@ -39,6 +40,8 @@ pub struct VerdictView<'a> {
     pub interval: String,
     pub remark: String,
     pub bands: String,
+    pub interleave: Interleave,
+    pub rounds: usize,
     /// The codes of the comparison's findings.
     pub caveats: String,
 }
@@ -59,6 +62,8 @@ impl<'a> VerdictView<'a> {
             interval: comparison.overall.interval_text(),
             remark: comparison.remark(),
             bands: bands.map(|band| in_band(band.band.word(), &band.ratio)).join(", "),
+            interleave: comparison.interleave,
+            rounds: comparison.rounds,
             caveats: comparison.findings.iter().map(|finding: &Finding| &finding.code).join(", "),
         }
     }

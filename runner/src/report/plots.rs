@@ -89,7 +89,9 @@ impl<'a> Plotter<'a> {
         let averages = measured
             .iter()
             .map(|&(place, cell, series)| {
-                dress(curves::averages(&cells[cell], series, self.average), place, cell)
+                let mut curve = dress(curves::averages(&cells[cell], series, self.average), place, cell);
+                curve.label += &curves::shortfall(&cells[cell], series);
+                curve
             })
             .collect_vec();
         let absent = panel

@@ -3,22 +3,32 @@
 use super::Templates;
 use super::parts::{LegendEntry, VerdictView};
 use super::plots::WIDTH;
-use crate::analysis::history::{History, Trend};
+use crate::analysis::history::{History, Trend, TrendPoint};
 use crate::analysis::regression::Regression;
 use crate::analysis::{Comparison, answers::Tone};
-use crate::error::{Exit, Result};
-use crate::output::views::history_conclusion;
+use crate::error::{Error, Exit, Result};
+use crate::output::escape;
+use crate::output::trend_views::{history_conclusion, open_questions};
 use crate::plot::curves::{self, ratio_chart};
 use crate::plot::{Chart, Curve, Mark, Scale};
-use crate::stats::Verdict;
 use crate::text::{change, some_of};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+/// Takes the place of a page that could not be made. It uses no template, since that may be what failed.
+pub fn error_page(error: &Error) -> String {
+    format!(
+        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>No result · mpimatrix</title>\n\
+         <h1>No result</h1>\n<p><b>{}</b></p>\n<p>{}</p>\n",
+        escape::xml(&error.message),
+        escape::xml(&error.remedy)
+    )
+}
+
 pub fn regression_page(regression: &Regression, templates: &Templates) -> Result<String> {
     let (exit, conclusion) = regression.conclusion();
     let tone = match exit {
-        Exit::Fine if regression.with_verdict(Verdict::Inconclusive).next().is_none() => Tone::Good,
+        Exit::Fine => Tone::Good,
         Exit::Failed => Tone::Bad,
         _ => Tone::Open,
     };
@@ -40,6 +50,8 @@ pub fn regression_page(regression: &Regression, templates: &Templates) -> Result
         "only_old": regression.only_old,
         "only_new": regression.only_new,
         "unjudged": regression.unjudged,
+        "open": open_questions(regression),
+        "uncompared": regression.uncompared,
         "verdicts": regression.comparisons.iter().map(VerdictView::of).collect_vec(),
         "cells": worst_first.map(|cell| regression_panel(&by_cell[cell], &benchmarks, regression.margin.log_ratio())).collect_vec(),
     });
@@ -71,49 +83,71 @@ fn regression_panel(comparisons: &[&Comparison], benchmarks: &[&str], margin: f6
 
 pub fn history_page(history: &History, templates: &Templates) -> Result<String> {
     let steps = || history.trends.iter().flat_map(|trend| &trend.change_points);
-    let tone = if steps().any(|step| step.bands.iter().any(|band| band.slowdown > 1.0)) {
+    let is_broken_now = history.campaigns.last().is_some_and(|latest| !latest.troubled.is_empty());
+    let tone = if is_broken_now || steps().any(|step| step.bands.iter().any(|band| band.slowdown > 1.0)) {
         Tone::Bad
-    } else if history.trends.is_empty() || history.short_trends() > 0 {
+    } else if history.trends.is_empty()
+        || history.short_trends() > 0
+        || !history.incomplete_campaigns().is_empty()
+    {
         Tone::Open
     } else {
         Tone::Good
     };
+    let dates = date_scale(history);
     let stepped_first = history.trends.iter().sorted_by_key(|trend| trend.change_points.is_empty());
     let context = json!({
         "conclusion": history_conclusion(history),
         "tone": tone,
         "margin": history.margin,
         "campaigns": history.campaigns,
-        "trends": stepped_first.map(|trend| trend_panel(history, trend)).collect_vec(),
+        "trends": stepped_first.map(|trend| trend_panel(history, trend, &dates)).collect_vec(),
     });
     templates.render("history", "History", context)
 }
 
-fn trend_panel(history: &History, trend: &Trend) -> Value {
-    let marks = trend.points.iter().map(|point| {
-        let text = format!("{}: {}", point.campaign, change(point.slowdown));
+/// Each campaign's place, labelled with its date, and with its time too where dates repeat.
+fn date_scale(history: &History) -> Scale {
+    let labels = |format: &str| {
+        history.campaigns.iter().map(|dated| dated.created.strftime(format).to_string()).collect_vec()
+    };
+    let days = labels("%F");
+    let labels = if 2 * days.iter().unique().count() > days.len() { days } else { labels("%F %H:%M") };
+    Scale::dated(labels)
+}
+
+fn trend_panel(history: &History, trend: &Trend, dates: &Scale) -> Value {
+    let mark = |point: &TrendPoint| {
+        let date = history.campaigns[point.index].created.strftime("%F");
         Mark {
-            x: point.index as f64 + 1.0,
+            x: point.index as f64,
             value: point.slowdown,
             interval: point.interval,
-            text,
+            text: format!("{} ({date}): {}", point.campaign, change(point.slowdown)),
             singles: Vec::new(),
         }
-    });
-    let curve =
-        [Curve { label: trend.benchmark.clone(), slot: 2, marks: marks.collect(), ..Curve::default() }];
-    let chart = Chart {
-        rules: trend.change_points.iter().map(|step| step.index as f64 + 0.5).collect(),
-        ..ratio_chart(
-            Scale::counting(history.campaigns.len()),
-            "Campaign",
-            &curve,
-            history.margin.log_ratio(),
-        )
     };
+    // A line across a gap would pass for a measurement.
+    let unbroken = trend.points.chunk_by(|earlier, later| earlier.index + 1 == later.index);
+    let curve = |points: &[TrendPoint]| Curve {
+        label: trend.benchmark.clone(),
+        slot: 2,
+        marks: points.iter().map(mark).collect(),
+        ..Curve::default()
+    };
+    let curves = unbroken.map(curve).collect_vec();
+    let chart = Chart {
+        rules: trend.change_points.iter().map(|step| step.index as f64 - 0.5).collect(),
+        gaps: trend.gaps.iter().map(|gap| gap.index as f64).collect(),
+        ..ratio_chart(dates.clone(), "Date (UTC)", &curves, history.margin.log_ratio())
+    };
+    let gaps = trend.gaps.iter().map(|gap| {
+        json!({"campaign": gap.campaign, "created": history.campaigns[gap.index].created, "reason": gap.reason})
+    });
     let steps = trend.change_points.iter().map(|step| {
         let bands = step.bands.iter().map(|band| format!("{} {}", band.band, change(band.slowdown))).join(", ");
-        json!({"campaign": step.campaign, "change": change(step.slowdown), "bands": bands, "changes": step.changes})
+        let created = history.campaigns[step.index].created;
+        json!({"campaign": step.campaign, "created": created, "change": change(step.slowdown), "bands": bands, "changes": step.changes})
     });
     json!({
         "cell": trend.cell,
@@ -121,5 +155,6 @@ fn trend_panel(history: &History, trend: &Trend) -> Value {
         "chart": chart.inline(WIDTH, 200.0, &format!("{} {} over the campaigns", trend.cell, trend.benchmark)),
         "steps": steps.collect_vec(),
         "broken_in": trend.broken_in,
+        "gaps": gaps.collect_vec(),
     })
 }

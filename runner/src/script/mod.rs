@@ -16,11 +16,20 @@ use crate::matrix::{Axes, Benchmark, Matrix};
 use crate::plan::Job;
 use crate::text::slug;
 use itertools::Itertools;
+use std::collections::HashSet;
 use words::{Command, quote};
 
 /// The programs that go into a campaign's bin folder.
 pub const HELPERS: [(&str, &str); 2] =
     [("rank.sh", include_str!("shell/rank.sh")), ("sweep.sh", include_str!("shell/sweep.sh"))];
+
+const FUNCTIONS: [&str; 5] = [
+    stack::FUNCTIONS,
+    include_str!("shell/launch.sh"),
+    include_str!("shell/watch.sh"),
+    include_str!("shell/turns.sh"),
+    include_str!("shell/job.sh"),
+];
 
 /// Lines to run before a launch, and words for its command.
 pub struct Piece {
@@ -39,8 +48,10 @@ pub fn render(manifest: &Manifest, job: &Job) -> String {
     let mut text = format!(
         "#!/bin/bash\n{}\n{INTRODUCTION}\n\
          campaign={}\nscheduler={}\njob_nodes={}\nstall={}\ntimeout={}\nsizes={}\n\
-         cell_ids=() cell_parts=() pmix_folders=() mounts=() optional_mounts=() binds=() mpi_mounts=()\n\
-         mpi_libraries=\"\" mpiexec_kind=\"\" launcher_words=0\n\n{}\n{}\n{}\n# ---- Cells ----\n",
+         cell_ids=() cell_layouts=() cell_parts=() turn_records=() company_obstacle=\"\"\n\
+         pids=() tokens=() logs=() begans=() statuses=() endings=()\n\
+         pmix_folders=() mounts=() optional_mounts=() binds=() mpi_mounts=()\n\
+         mpi_libraries=\"\" mpiexec_kind=\"\" launcher_words=0\n\n{}\n# ---- Cells ----\n",
         sbatch::directives(manifest, job),
         quote(&manifest.folder),
         manifest.scheduler,
@@ -48,14 +59,14 @@ pub fn render(manifest: &Manifest, job: &Job) -> String {
         matrix.stall.0.ceil(),
         matrix.timeout.0.ceil(),
         sizes.iter().join(","),
-        stack::FUNCTIONS,
-        include_str!("shell/launch.sh"),
-        include_str!("shell/job.sh"),
+        FUNCTIONS.join("\n"),
     );
+    let in_company: HashSet<usize> = job.companies.iter().flatten().copied().collect();
     for &index in &job.cells {
         let cell = &manifest.cells[index];
-        let parts = suite::parts(matrix, &sizes, &cell.axes);
-        let define = Command::new("define").arg(index.to_string()).arg(&cell.id).args(parts);
+        let parts = suite::parts(matrix, &sizes, &cell.axes, in_company.contains(&index));
+        let layout = format!("{}x{}", cell.axes.nodes(), cell.axes.ranks_per_node());
+        let define = Command::new("define").arg(index.to_string()).arg(&cell.id).arg(layout).args(parts);
         let body = cell_lines(manifest.scheduler, matrix, &cell.axes).join("\n    ");
         text += &format!("\n{define}\ncell_{index}() {{\n    {body}\n}}\n");
     }
@@ -63,14 +74,15 @@ pub fn render(manifest: &Manifest, job: &Job) -> String {
     let calls = |name: &str, lines: &[String]| {
         lines.iter().map(|line| format!("{}\n", Command::new("run_hook").arg(name).arg(line))).join("")
     };
-    text += "\n# ---- Rounds: a round's number, then its cells in shuffled order ----\n\n";
+    text += "\n# ---- Rounds: a round's number, then its cells in shuffled order, with commas where they take turns ----\n\n";
     for (name, lines) in [("before_round", &hooks.before_round), ("after_round", &hooks.after_round)] {
         let body = if lines.is_empty() { " :; ".into() } else { format!("\n{}", calls(name, lines)) };
         text += &format!("{name}() {{{body}}}\n");
     }
     text += &format!("\nbegin_job\n{}", calls("before_job", &hooks.before_job));
     for round in job.rounds() {
-        text += &format!("run_round {round} {}\n", job.order(manifest.seed, round).iter().join(" "));
+        let companies = job.order(manifest.seed, round).into_iter().map(|company| company.iter().join(","));
+        text += &format!("run_round {round} {}\n", companies.format(" "));
     }
     text + &calls("after_job", &hooks.after_job) + "exit 0\n"
 }

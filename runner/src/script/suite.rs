@@ -53,11 +53,11 @@ pub fn rank(matrix: &Matrix, mpi: &Mpi, axes: &Axes, image: Option<&Image>, bin:
         .code(r#""$sizes""#)
         .args(["--seconds-per-size", &matrix.time_per_size.0.to_string()])
         .args(["--memory-per-rank", &matrix.memory_per_rank.0.to_string(), "--benchmarks"])
-        .code(r#""$1""#)
+        .code(r#""$@""#)
 }
 
-/// The launches of one round, as the script's `define` takes them.
-pub fn parts(matrix: &Matrix, sizes: &[u64], axes: &Axes) -> Vec<String> {
+/// The launches of one round, as the script's `define` takes them. Only the first takes turns.
+pub fn parts(matrix: &Matrix, sizes: &[u64], axes: &Axes, in_company: bool) -> Vec<String> {
     let benchmarks = matrix.benchmarks_of(axes);
     let each = |arguments: fn(Benchmark, &[u64], &Axes) -> String| {
         benchmarks
@@ -70,9 +70,12 @@ pub fn parts(matrix: &Matrix, sizes: &[u64], axes: &Axes) -> Vec<String> {
         Suite::Imb => each(imb),
         // Spawning changes the job and often ends it, so it has a launch to itself.
         Suite::Builtin => {
-            let (spawn, rest): (Vec<&Benchmark>, Vec<_>) =
-                benchmarks.iter().partition(|b| **b == Benchmark::Spawn);
-            [rest, spawn].iter().filter(|part| !part.is_empty()).map(|part| part.iter().join(",")).collect()
+            let is_apart = |benchmark: &&Benchmark| {
+                **benchmark == Benchmark::Spawn || (in_company && !benchmark.takes_turns())
+            };
+            let (apart, together): (Vec<&Benchmark>, Vec<_>) = benchmarks.iter().partition(is_apart);
+            let together = (!together.is_empty()).then(|| together.iter().join(","));
+            together.into_iter().chain(apart.iter().map(ToString::to_string)).collect()
         }
     }
 }

@@ -5,6 +5,67 @@ use super::estimate::Estimate;
 use super::verdict::ALPHA;
 use itertools::Itertools;
 
+/// The campaigns from the first index up to the second.
+type Stretch = (usize, usize);
+
+/// Running totals, from which any stretch's weighted mean and scatter follow at once.
+struct Sums {
+    /// Of the weights, of the weighted levels, and of their weighted squares.
+    totals: Vec<[f64; 3]>,
+    count: usize,
+}
+
+impl Sums {
+    fn of(levels: &[Estimate], assumed_drift: f64) -> Self {
+        let mut totals = vec![[0.0; 3]];
+        for (index, level) in levels.iter().enumerate() {
+            // A campaign whose own launches disagree counts for less.
+            let noise = if level.has_interval() { level.variance } else { 0.0 };
+            let (weight, value) =
+                (1.0 / (assumed_drift.powi(2) + noise).max(1e-8), level.mean - levels[0].mean);
+            let [weights, values, squares] = totals[index];
+            totals.push([weights + weight, values + weight * value, squares + weight * value * value]);
+        }
+        Self { totals, count: levels.len() }
+    }
+
+    /// How far a stretch lies from the rest.
+    fn step(&self, (start, end): Stretch) -> Estimate {
+        let (all, before, through) = (self.totals[self.count], self.totals[start], self.totals[end]);
+        let (inner_weight, inner_sum) = (through[0] - before[0], through[1] - before[1]);
+        let (outer_weight, outer_sum) = (all[0] - inner_weight, all[1] - inner_sum);
+        let scatter = all[2] - inner_sum * inner_sum / inner_weight - outer_sum * outer_sum / outer_weight;
+        // The history's own scatter says how far the assumed variances are off.
+        let freedom = (self.count - 2) as f64 + PRIOR_CAMPAIGNS;
+        let scale = (PRIOR_CAMPAIGNS + scatter.max(0.0)) / freedom;
+        Estimate {
+            mean: inner_sum / inner_weight - outer_sum / outer_weight,
+            variance: scale * (1.0 / inner_weight + 1.0 / outer_weight),
+            freedom,
+        }
+    }
+
+    fn clearest(&self, stretches: impl Iterator<Item = Stretch>, least_step: f64) -> Option<Stretch> {
+        let steps = stretches.map(|stretch| (stretch, self.step(stretch)));
+        let large = steps.filter(|(_, step)| step.mean.abs() > least_step);
+        let scored = large.map(|(stretch, step)| (stretch, step.mean * step.mean / step.variance));
+        scored.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(stretch, _)| stretch)
+    }
+
+    /// A step and a step back. Trying every pair of ends would take quadratic time, so long stretches are
+    /// tried at lengths a sixteenth apart, and then each end of the best is moved to where it fits best.
+    fn clearest_excursion(&self, least_step: f64) -> Option<Stretch> {
+        let lengths = std::iter::successors(Some(1), |length| Some(length + (length / 16usize).max(1)));
+        let lengths = lengths.take_while(|&length| length < self.count);
+        let coarse =
+            lengths.flat_map(|length| (1..self.count - length).map(move |start| (start, start + length)));
+        let (start, _) = self.clearest(coarse, least_step)?;
+        let (_, end) = self.clearest((start + 1..self.count).map(|end| (start, end)), least_step)?;
+        let (start, _) = self.clearest((1..end).map(|start| (start, end)), least_step)?;
+        self.clearest((start + 1..self.count).map(|end| (start, end)), least_step)
+    }
+}
+
 /// The indices at which a new level starts. `histories` is how many are searched for the same report,
 /// and `least_step` and `assumed_drift` are log ratios.
 pub fn change_points(
@@ -13,38 +74,22 @@ pub fn change_points(
     least_step: f64,
     assumed_drift: f64,
 ) -> Vec<usize> {
-    let count = levels.len();
-    // A campaign whose own launches disagree counts for less.
-    let weight = |level: &Estimate| {
-        1.0 / (assumed_drift.powi(2) + if level.has_interval() { level.variance } else { 0.0 }).max(1e-8)
+    let (sums, count) = (Sums::of(levels, assumed_drift), levels.len());
+    let lasting = sums.clearest((1..count).map(|start| (start, count)), least_step);
+    let corrected_p = |stretch: Stretch| {
+        let rivals = if stretch.1 == count { count - 1 } else { (count - 1) * (count - 2) / 2 };
+        (stretch, sums.step(stretch).p_value() * (2 * rivals * histories) as f64)
     };
-    // A stretch that reaches the end is one step; any other is a step and a step back.
-    let corrected_p = |(start, end): (usize, usize)| {
-        let outside = [&levels[..start], &levels[end..]].concat();
-        let [inside, outside] = [&levels[start..end], &outside].map(|side| {
-            let total: f64 = side.iter().map(weight).sum();
-            let mean = side.iter().map(|level| weight(level) * level.mean).sum::<f64>() / total;
-            (mean, total, side.iter().map(|level| weight(level) * (level.mean - mean).powi(2)).sum::<f64>())
-        });
-        // The history's own scatter says how far the assumed variances are off.
-        let freedom = (count - 2) as f64 + PRIOR_CAMPAIGNS;
-        let scale = (PRIOR_CAMPAIGNS + inside.2 + outside.2) / freedom;
-        let step = Estimate {
-            mean: inside.0 - outside.0,
-            variance: scale * (1.0 / inside.1 + 1.0 / outside.1),
-            freedom,
-        };
-        let rivals = if end == count { count - 1 } else { (count - 1) * (count - 2) / 2 };
-        (step.mean.abs() > least_step)
-            .then(|| ((start, end), step.p_value() * (2 * rivals * histories) as f64))
+    let candidates = lasting.into_iter().chain(sums.clearest_excursion(least_step)).map(corrected_p);
+    let Some(((start, end), _)) = candidates.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|best| best.1 < ALPHA)
+    else {
+        return Vec::new();
     };
-    let stretches = (1..count).flat_map(|start| (start + 1..=count).map(move |end| (start, end)));
-    let best = stretches.filter_map(corrected_p).min_by(|a, b| a.1.total_cmp(&b.1));
-    let Some(((start, end), _)) = best.filter(|best| best.1 < ALPHA) else { return Vec::new() };
-    let segments = [0, start, end, count].into_iter().dedup().tuple_windows();
-    let within_segment = |(from, to): (usize, usize)| {
-        let deeper = change_points(&levels[from..to], histories, least_step, assumed_drift);
-        std::iter::once(from).chain(deeper.into_iter().map(move |index| from + index))
-    };
-    segments.flat_map(within_segment).skip(1).collect()
+    let mut found = Vec::new();
+    for (from, to) in [0, start, end, count].into_iter().dedup().tuple_windows() {
+        let within = change_points(&levels[from..to], histories, least_step, assumed_drift);
+        found.extend((from > 0).then_some(from));
+        found.extend(within.into_iter().map(|index| from + index));
+    }
+    found
 }

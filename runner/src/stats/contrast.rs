@@ -1,6 +1,7 @@
 //! How much slower one series is than another: overall, in each band and at each size.
 
-use super::estimate::{Estimate, mean};
+use super::estimate::{Estimate, mean, median};
+use super::moderation::Prior;
 use super::series::{Row, Series};
 use crate::words;
 use itertools::Itertools;
@@ -32,40 +33,58 @@ pub struct Contrast {
     pub overall: Estimate,
     pub bands: Vec<(Band, Estimate)>,
     pub sizes: Vec<(Option<u64>, Estimate)>,
+    /// For each size, how far it lies from the others within the same launches. Empty where that cannot matter.
+    pub residuals: Vec<Estimate>,
     pub rounds: usize,
     pub paired: bool,
+    /// Whether the two sides took turns with each other.
+    pub in_turns: bool,
     /// Whether the cell has every size that its baseline has.
     pub has_all_sizes: bool,
-    /// The largest variance of a band that comes from printed digits, and that no more rounds would shrink.
-    pub rounding: f64,
+    /// For each band, the part of its variance that no more rounds would shrink.
+    pub floors: Vec<f64>,
+    /// Between campaigns, what the old ones contribute.
+    pub reference: Option<Reference>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub new_rounds: usize,
+    pub old_rounds: usize,
+    /// Their level in each band.
+    pub bands: Vec<Estimate>,
+}
+
+/// A size counts as a residual only if it also differs from the baseline at this level. Otherwise it
+/// could be the other sizes that moved.
+pub const STANDING_OUT: f64 = 0.01;
+const FEWEST_FOR_RESIDUALS: usize = 5;
+
+/// How far a cell's value under turns may lie from its value under launches, as a standard deviation.
+const METHOD_GAP: f64 = 0.03;
+
+/// The variance that two sides' difference gains when these shares of their rounds were measured in turns.
+pub fn method_variance(share: f64, other_share: f64) -> f64 {
+    (METHOD_GAP * (share - other_share)).powi(2)
 }
 
 /// The sizes that some series have in common.
-pub struct Common {
+pub struct SharedSizes {
     sizes: Vec<Option<u64>>,
     /// Those that most rounds reached. A size that few did would cost its band the other rounds.
     well_measured: Vec<Option<u64>>,
 }
 
-impl Common {
+impl SharedSizes {
     pub fn of(all: &[&Series]) -> Option<Self> {
-        let rounds =
-            |series: &Series, size| series.column(size).map_or(0, |column| series.positive(column).count());
-        let sizes = all
-            .first()?
-            .sizes
-            .iter()
-            .copied()
-            .filter(|&size| all.iter().all(|series| rounds(series, size) > 0));
-        let sizes = Some(sizes.collect_vec()).filter(|sizes| !sizes.is_empty())?;
-        let least = |size| all.iter().map(|series| rounds(series, size)).min().unwrap_or(0);
-        let most = sizes.iter().map(|&size| least(size)).max()?;
-        let well_measured = sizes.iter().copied().filter(|&size| 2 * least(size) >= most).collect();
+        let fewest_rounds = |size| all.iter().map(|series| series.rounds_at(size)).min().unwrap_or(0);
+        let counted = all.first()?.sizes.iter().map(|&size| (size, fewest_rounds(size)));
+        let counted = counted.filter(|(_, rounds)| *rounds > 0).collect_vec();
+        let most = counted.iter().map(|(_, rounds)| *rounds).max()?;
+        let sizes = counted.iter().map(|(size, _)| *size).collect();
+        let well_measured =
+            counted.iter().filter(|(_, rounds)| 2 * rounds >= most).map(|(size, _)| *size).collect();
         all.iter().all(|series| series.unit == all[0].unit).then_some(Self { sizes, well_measured })
-    }
-
-    fn bands(&self) -> impl Iterator<Item = &[Option<u64>]> {
-        self.well_measured.chunk_by(|a, b| Band::of(*a) == Band::of(*b))
     }
 
     pub fn covers(&self, series: &Series) -> bool {
@@ -73,90 +92,147 @@ impl Common {
     }
 
     /// A band's mean is that of its sizes. Its variance comes from whole launches, since the sizes of
-    /// one launch are not independent.
-    fn profile(&self, rounds: usize, estimate: impl Fn(&[Option<u64>]) -> Estimate) -> Contrast {
-        let sizes = self.sizes.iter().map(|size| (*size, estimate(std::slice::from_ref(size))));
+    /// one launch are not independent. `floor` gives the variance that rounds do not average away.
+    fn estimate_each_part(
+        &self,
+        rounds: usize,
+        estimate: impl Fn(&[Option<u64>]) -> Estimate,
+        floor: impl Fn(&[Option<u64>]) -> f64,
+    ) -> Contrast {
+        let with_floor =
+            |sizes: &[Option<u64>]| estimate(sizes).plus(Estimate::noise(floor(sizes), f64::INFINITY));
+        let sizes = self.sizes.iter().map(|size| (*size, with_floor(std::slice::from_ref(size))));
         let sizes = sizes.filter(|(_, estimate)| estimate.mean.is_finite()).collect_vec();
-        let over = |group: &[Option<u64>]| {
+        let of_group = |group: &[Option<u64>]| {
             let means =
                 sizes.iter().filter(|(size, _)| group.contains(size)).map(|(_, estimate)| estimate.mean);
-            Estimate { mean: mean(&means.collect_vec()), ..estimate(group) }
+            Estimate { mean: mean(&means.collect_vec()), ..with_floor(group) }
         };
-        let bands = self
-            .bands()
-            .map(|band| (Band::of(band[0]), over(band)))
-            .filter(|band| band.1.mean.is_finite())
-            .collect();
+        let (mut bands, mut floors) = (Vec::new(), Vec::new());
+        for group in self.well_measured.chunk_by(|a, b| Band::of(*a) == Band::of(*b)) {
+            let estimate = of_group(group);
+            if estimate.mean.is_finite() {
+                bands.push((Band::of(group[0]), estimate));
+                floors.push(floor(group));
+            }
+        }
         Contrast {
-            overall: over(&self.well_measured),
+            overall: of_group(&self.well_measured),
             bands,
             sizes,
+            residuals: Vec::new(),
             rounds,
             paired: false,
+            in_turns: false,
             has_all_sizes: true,
-            rounding: 0.0,
+            floors,
+            reference: None,
         }
     }
 
     /// One series' own log times.
     pub fn levels(&self, series: &Series) -> Contrast {
-        self.profile(series.rows.len(), |sizes| {
+        let level = |sizes: &[Option<u64>]| {
             let columns = columns(series, sizes);
-            let levels = series.rows.iter().filter_map(|row| series.level(row, &columns)).collect();
-            Estimate::trimmed(levels).plus(rounding(series, &columns))
-        })
+            Estimate::trimmed(series.rows.iter().filter_map(|row| series.level(row, &columns)).collect())
+        };
+        self.estimate_each_part(series.rows.len(), level, |sizes| rounding(series, sizes))
     }
+
+    fn paired_differences(&self, [cell, baseline]: [&Series; 2], pairs: &[(&Row, &Row)]) -> Contrast {
+        let together = pairs.iter().filter(|(a, b)| a.company.is_some() && a.company == b.company).count();
+        let in_turns = is_most(together, pairs.len());
+        let difference = |sizes: &[Option<u64>]| {
+            let (ours, theirs) = (columns(cell, sizes), columns(baseline, sizes));
+            let levels =
+                pairs.iter().filter_map(|(a, b)| cell.level(a, &ours).zip(baseline.level(b, &theirs)));
+            if in_turns { Estimate::of_differences(levels) } else { Estimate::paired(levels) }
+        };
+        let floor = |sizes: &[Option<u64>]| rounding(cell, sizes) + rounding(baseline, sizes);
+        Contrast { paired: true, in_turns, ..self.estimate_each_part(pairs.len(), difference, floor) }
+    }
+}
+
+fn is_most(some: usize, all: usize) -> bool {
+    4 * some >= 3 * all
 }
 
 /// Each series' log times over the sizes that all of them have.
 pub fn levels(all: &[&Series]) -> Option<Vec<Contrast>> {
-    let common = Common::of(all)?;
-    Some(all.iter().map(|series| common.levels(series)).collect())
+    let shared = SharedSizes::of(all)?;
+    Some(all.iter().map(|series| shared.levels(series)).collect())
 }
 
 fn columns(series: &Series, sizes: &[Option<u64>]) -> Vec<usize> {
     sizes.iter().filter_map(|&size| series.column(size)).collect()
 }
 
-fn rounding(series: &Series, columns: &[usize]) -> Estimate {
-    let each = columns.iter().map(|&column| series.rounding_variance(column));
-    Estimate::noise(mean(&each.collect_vec()), f64::INFINITY)
+fn rounding(series: &Series, sizes: &[Option<u64>]) -> f64 {
+    if series.resolution == 0.0 {
+        return 0.0;
+    }
+    mean(&columns(series, sizes).into_iter().map(|column| series.rounding_variance(column)).collect_vec())
 }
 
 impl Contrast {
-    /// Pairs rounds that shared an allocation, unless that would leave out over a quarter of them.
     pub fn between(cell: &Series, baseline: &Series) -> Option<Self> {
-        let common = Common::of(&[cell, baseline])?;
+        let mut contrast = Self::of_rounds(cell, baseline)?;
+        let may_stand_out =
+            contrast.sizes.iter().any(|size| size.1.mean.abs() > size.1.half_width(STANDING_OUT));
+        if may_stand_out && contrast.sizes.len() >= FEWEST_FOR_RESIDUALS {
+            contrast.residuals =
+                Self::of_rounds(&cell.levelled(), &baseline.levelled())?.sizes_against_their_median();
+        }
+        Some(contrast)
+    }
+
+    fn sizes_against_their_median(&self) -> Vec<Estimate> {
+        let level = median(self.sizes.iter().map(|size| size.1.mean).collect());
+        // The launches' levels and the median are estimates too.
+        let inflation = 1.0 + 3.0 / self.sizes.len() as f64;
+        let residual = |size: Estimate| Estimate {
+            mean: size.mean - level,
+            variance: size.variance * inflation,
+            ..size
+        };
+        let residuals = self.sizes.iter().map(|size| residual(size.1)).collect_vec();
+        // Levelled sizes are close to independent, so a comparison's own sizes are the neighbours.
+        let neighbours = residuals.iter().map(|residual| (*residual, self.rounds)).collect_vec();
+        let prior = Prior::fit(&neighbours, neighbours.len() / 2);
+        residuals.into_iter().map(|residual| prior.moderate(residual, self.rounds)).collect()
+    }
+
+    /// Pairs rounds that shared an allocation, unless that would leave out over a quarter of them.
+    fn of_rounds(cell: &Series, baseline: &Series) -> Option<Self> {
+        let shared = SharedSizes::of(&[cell, baseline])?;
         fn key(row: &Row) -> Option<(&str, u32)> {
             Some((row.allocation.as_deref()?, row.round))
         }
         let partners: HashMap<_, _> = baseline.rows.iter().filter_map(|row| Some((key(row)?, row))).collect();
         let pairs = cell.rows.iter().filter_map(|row| Some((row, *partners.get(&key(row)?)?))).collect_vec();
-        let paired = 4 * pairs.len() >= 3 * cell.rows.len().min(baseline.rows.len());
-        let contrast = if paired {
-            common.profile(pairs.len(), |sizes| {
-                let (ours, theirs) = (columns(cell, sizes), columns(baseline, sizes));
-                let levels = |(a, b): &(&Row, &Row)| cell.level(a, &ours).zip(baseline.level(b, &theirs));
-                let differences = Estimate::paired(pairs.iter().filter_map(levels));
-                differences.plus(rounding(cell, &ours)).plus(rounding(baseline, &theirs))
-            })
+        let (mut contrast, shares) = if is_most(pairs.len(), cell.rows.len().min(baseline.rows.len())) {
+            let share = |in_turns: usize| in_turns as f64 / pairs.len() as f64;
+            let ours = pairs.iter().filter(|pair| pair.0.company.is_some()).count();
+            let theirs = pairs.iter().filter(|pair| pair.1.company.is_some()).count();
+            (shared.paired_differences([cell, baseline], &pairs), [ours, theirs].map(share))
         } else {
-            common.levels(cell).combine(&common.levels(baseline), Estimate::minus)
+            let unpaired = shared.levels(cell).combine(&shared.levels(baseline), Estimate::minus);
+            (unpaired, [cell, baseline].map(Series::share_in_turns))
         };
-        let is_sound = contrast.overall.mean.is_finite();
-        let of_band = |band: &[Option<u64>]| {
-            [cell, baseline].iter().map(|side| rounding(side, &columns(side, band)).variance).sum()
-        };
-        let rounding = common.bands().map(of_band).fold(0.0, f64::max);
-        is_sound.then(|| Self { paired, rounding, has_all_sizes: common.covers(baseline), ..contrast })
+        contrast.widen(std::iter::repeat(method_variance(shares[0], shares[1])), f64::INFINITY);
+        contrast.has_all_sizes = shared.covers(baseline);
+        contrast.overall.mean.is_finite().then_some(contrast)
     }
 
-    /// The estimates that are tested: bands, then sizes.
-    pub fn tests(&self) -> impl Iterator<Item = Estimate> {
-        self.bands.iter().map(|band| band.1).chain(self.sizes.iter().map(|size| size.1))
+    /// Adds to each of its `parts` a variance that rounds do not average away.
+    pub(super) fn widen(&mut self, variances: impl Iterator<Item = f64> + Clone, freedom: f64) {
+        self.floors.iter_mut().zip(variances.clone()).for_each(|(floor, variance)| *floor += variance);
+        for (part, variance) in self.parts_mut().zip(variances) {
+            *part = part.plus(Estimate::noise(variance, freedom));
+        }
     }
 
-    pub(super) fn parts_mut(&mut self) -> impl Iterator<Item = &mut Estimate> {
+    fn parts_mut(&mut self) -> impl Iterator<Item = &mut Estimate> {
         let tests = self
             .bands
             .iter_mut()
@@ -165,17 +241,26 @@ impl Contrast {
         tests.chain([&mut self.overall])
     }
 
+    /// Its bands, then its sizes, then the whole.
     pub(super) fn parts(&self) -> impl Iterator<Item = Estimate> {
-        self.tests().chain([self.overall])
+        let bands = self.bands.iter().map(|band| band.1);
+        bands.chain(self.sizes.iter().map(|size| size.1)).chain([self.overall])
     }
 
-    /// Combines two profiles of the same sizes, part by part.
+    pub(super) fn scaled(mut self, factor: f64) -> Self {
+        self.parts_mut().for_each(|part| *part = part.times(factor));
+        self.floors.iter_mut().for_each(|floor| *floor *= factor * factor);
+        self
+    }
+
+    /// Adds or subtracts two contrasts of the same sizes, part by part.
     pub(super) fn combine(
         mut self,
         other: &Self,
         operation: impl Fn(Estimate, Estimate) -> Estimate,
     ) -> Self {
         self.parts_mut().zip(other.parts()).for_each(|(own, other)| *own = operation(*own, other));
+        self.floors.iter_mut().zip(&other.floors).for_each(|(own, other)| *own += other);
         Self { rounds: self.rounds.min(other.rounds), ..self }
     }
 }

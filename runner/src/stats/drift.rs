@@ -1,55 +1,112 @@
 //! Contrasts between campaigns, which differ by more than their launches suggest.
 
-use super::contrast::{Common, Contrast};
-use super::estimate::{Estimate, mean, sum_of_squares};
+use super::contrast::{Contrast, Reference, SharedSizes, method_variance};
+use super::estimate::{Estimate, mean, median, sum_of_squares};
 use super::series::Series;
 use itertools::Itertools;
 
 /// The assumed drift weighs as much as this many observed campaigns, so that two or three
 /// old campaigns that happen to agree do not make every difference look real.
 pub const PRIOR_CAMPAIGNS: f64 = 4.0;
+/// An old campaign with this many times the usual variance would add more doubt than knowledge.
+const NOISY: f64 = 4.0;
+/// One that lies this many robust deviations from the others is no sample of their drift.
+const FAR: f64 = 4.0;
 
-/// Contrasts each new series with the mean of its old ones. Also returns the drift that was allowed
-/// for: the standard deviation of a campaign's log time.
-pub fn across_campaigns(
-    cases: &[(&Series, Vec<&Series>)],
-    assumed_drift: f64,
-) -> (Vec<Option<Contrast>>, f64) {
-    let profiles = cases.iter().map(|(new, old)| {
-        let common = Common::of(&[&[*new], &old[..]].concat())?;
-        let has_all_sizes = old.last().is_some_and(|old| common.covers(old));
-        Some((
-            Contrast { has_all_sizes, ..common.levels(new) },
-            old.iter().map(|old| common.levels(old)).collect_vec(),
-        ))
-    });
-    let profiles = profiles.collect_vec();
+/// One cell and benchmark, in the new campaign and in the old ones.
+pub struct Case<'a> {
+    pub new: &'a Series,
+    pub old: Vec<&'a Series>,
+}
 
-    let repeated = profiles.iter().flatten().map(|(_, old)| old).filter(|old| old.len() > 1).collect_vec();
-    let observed = repeated.iter().map(|old| mean(&excess_variances(old))).collect_vec();
+pub struct Across {
+    pub contrast: Contrast,
+    /// The places in `Case::old` of the campaigns that were left out as unlike the rest.
+    pub odd: Vec<usize>,
+}
+
+/// A case's log times, over the sizes that all its campaigns have.
+struct Levels {
+    new: Contrast,
+    old: Vec<Contrast>,
+    odd: Vec<usize>,
+    method_variance: f64,
+}
+
+/// Contrasts each new series with the mean of its typical old ones. Also returns the drift that was
+/// allowed for: the standard deviation of a campaign's log time. `margin` is a log ratio too.
+pub fn across_campaigns(cases: &[Case], assumed_drift: f64, margin: f64) -> (Vec<Option<Across>>, f64) {
+    let all = cases.iter().map(|case| Levels::of(case, assumed_drift, margin)).collect_vec();
+    let repeated = all.iter().flatten().map(|levels| &levels.old[..]).filter(|old| old.len() > 1);
+    let drift = pooled_drift(&repeated.collect_vec(), assumed_drift);
+    (all.into_iter().map(|levels| levels?.contrast(drift)).collect(), drift.variance.sqrt())
+}
+
+impl Levels {
+    fn of(case: &Case, assumed_drift: f64, margin: f64) -> Option<Self> {
+        let shared = SharedSizes::of(&[&[case.new], &case.old[..]].concat())?;
+        let every_old = case.old.iter().map(|old| shared.levels(old)).collect_vec();
+        let typical = typical_campaigns(&every_old, assumed_drift, margin);
+        let share_in_turns = mean(&typical.iter().map(|&old| case.old[old].share_in_turns()).collect_vec());
+        Some(Self {
+            new: Contrast { has_all_sizes: shared.covers(case.old.last()?), ..shared.levels(case.new) },
+            old: typical.iter().map(|&old| every_old[old].clone()).collect(),
+            odd: (0..every_old.len()).filter(|old| !typical.contains(old)).collect(),
+            method_variance: method_variance(case.new.share_in_turns(), share_in_turns),
+        })
+    }
+
+    fn contrast(self, drift: Estimate) -> Option<Across> {
+        let campaigns = self.old.len() as f64;
+        let own_drifts = excess_variances(&self.old);
+        let old = self
+            .old
+            .into_iter()
+            .reduce(|sum, next| sum.combine(&next, Estimate::plus))?
+            .scaled(1.0 / campaigns);
+        let reference = Reference {
+            new_rounds: self.new.rounds,
+            old_rounds: old.rounds,
+            bands: old.bands.iter().map(|band| band.1).collect(),
+        };
+        let mut contrast = Contrast { reference: Some(reference), ..self.new.combine(&old, Estimate::minus) };
+        let drifts = own_drifts.iter().map(|own| own.max(drift.variance) * (1.0 + 1.0 / campaigns));
+        contrast.widen(drifts, drift.freedom);
+        contrast.widen(std::iter::repeat(self.method_variance), f64::INFINITY);
+        Some(Across { contrast, odd: self.odd })
+    }
+}
+
+/// The campaigns that are neither much noisier than the others nor far from them.
+fn typical_campaigns(all: &[Contrast], assumed_drift: f64, margin: f64) -> Vec<usize> {
+    let noise = |campaign: usize| {
+        mean(&all[campaign].bands.iter().map(|band| band.1.variance).collect_vec()) + assumed_drift.powi(2)
+    };
+    let by_noise = (0..all.len()).map(noise).sorted_by(f64::total_cmp).collect_vec();
+    let Some(usual_noise) = by_noise.get(all.len().saturating_sub(1) / 2) else { return Vec::new() };
+    let quiet = (0..all.len()).filter(|&campaign| noise(campaign) <= NOISY * usual_noise).collect_vec();
+    let mut typical = quiet.clone();
+    // Of two campaigns both are equally far from their median, so neither goes.
+    for band in 0..all.iter().map(|campaign| campaign.bands.len()).min().unwrap_or(0) {
+        let level = |campaign: &usize| all[*campaign].bands[band].1.mean;
+        let centre = median(quiet.iter().map(level).collect());
+        let distance = |campaign: &usize| (level(campaign) - centre).abs();
+        let spread = (1.4826 * median(quiet.iter().map(distance).collect())).max(usual_noise.sqrt());
+        typical.retain(|campaign| distance(campaign) <= (FAR * spread).max(margin));
+    }
+    // Where each is odd in some band, none is the exception.
+    if 2 * typical.len() > quiet.len() { typical } else { quiet }
+}
+
+fn pooled_drift(repeated: &[&[Contrast]], assumed_drift: f64) -> Estimate {
     // Cells of one campaign drift together, so only further campaigns add freedom.
-    let freedom = repeated.iter().map(|old| old.len() - 1).max().unwrap_or(0) as f64;
-    let (pooled, freedom) = if repeated.is_empty() {
-        (assumed_drift.powi(2), f64::INFINITY)
-    } else {
-        let total = PRIOR_CAMPAIGNS + freedom;
-        (
-            (PRIOR_CAMPAIGNS * assumed_drift.powi(2) + freedom * mean(&observed)) / total,
-            total * repeated.len() as f64,
-        )
+    let Some(freedom) = repeated.iter().map(|old| old.len() - 1).max().map(|freedom| freedom as f64) else {
+        return Estimate::noise(assumed_drift.powi(2), f64::INFINITY);
     };
-
-    let contrast = |(new, old): (Contrast, Vec<Contrast>)| {
-        let campaigns = old.len() as f64;
-        let own_variances = excess_variances(&old);
-        let sum = old.into_iter().reduce(|sum, next| sum.combine(&next, Estimate::plus))?;
-        let mut contrast = new.combine(&sum, |new, sum| new.minus(sum.times(1.0 / campaigns)));
-        for (part, own) in contrast.parts_mut().zip(own_variances) {
-            *part = part.plus(Estimate::noise(own.max(pooled) * (1.0 + 1.0 / campaigns), freedom));
-        }
-        Some(contrast)
-    };
-    (profiles.into_iter().map(|profile| contrast(profile?)).collect(), pooled.sqrt())
+    let observed = mean(&repeated.iter().map(|old| mean(&excess_variances(old))).collect_vec());
+    let total = PRIOR_CAMPAIGNS + freedom;
+    let variance = (PRIOR_CAMPAIGNS * assumed_drift.powi(2) + freedom * observed) / total;
+    Estimate::noise(variance, total * repeated.len() as f64)
 }
 
 /// For each part, the variance between campaigns that their launches do not explain.

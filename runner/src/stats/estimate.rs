@@ -100,6 +100,12 @@ impl Estimate {
         first.estimate(first.mean - second.mean, &differences)
     }
 
+    /// The trimmed mean of each pair's difference. Where pairs met the same machine, this cancels its
+    /// wandering even in the rounds that `paired` would trim on one side only.
+    pub fn of_differences(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
+        Self::trimmed(pairs.map(|(first, second)| first - second).collect())
+    }
+
     /// The sum of independent estimates, with Welch and Satterthwaite's degrees of freedom.
     pub fn plus(self, other: Self) -> Self {
         let variance = self.variance + other.variance;
@@ -123,6 +129,11 @@ impl Estimate {
 
     pub fn half_width(self, alpha: f64) -> f64 {
         critical_t(alpha, self.freedom) * self.variance.sqrt()
+    }
+
+    /// The slow end of the interval that leaves `alpha` in both tails together.
+    pub fn upper_end(self, alpha: f64) -> f64 {
+        self.mean + self.half_width(alpha)
     }
 
     /// The two-sided p-value against a mean of zero.

@@ -21,6 +21,8 @@ pub struct Row {
     pub round: u32,
     /// The job that measured it. Imported rows have none, and are never paired.
     pub allocation: Option<String>,
+    /// The worlds that it took turns with.
+    pub company: Option<String>,
     /// Microseconds since the epoch.
     pub started: Option<i64>,
     /// One for each size; NaN where there is none.
@@ -65,6 +67,16 @@ impl Series {
 
     pub fn has(&self, size: Option<u64>) -> bool {
         self.column(size).is_some_and(|column| self.positive(column).next().is_some())
+    }
+
+    /// The number of rounds with a value at a size.
+    pub fn rounds_at(&self, size: Option<u64>) -> usize {
+        self.column(size).map_or(0, |column| self.positive(column).count())
+    }
+
+    /// The share of its rounds in which it took turns with other cells.
+    pub fn share_in_turns(&self) -> f64 {
+        self.rows.iter().filter(|row| row.company.is_some()).count() as f64 / self.rows.len().max(1) as f64
     }
 
     pub fn measured_sizes(&self) -> impl Iterator<Item = Option<u64>> {
@@ -122,6 +134,22 @@ impl Series {
             Some(super::estimate::mean(&each.collect::<Vec<_>>())).filter(|mean| mean.is_finite())
         };
         self.rows.iter().map(deviation).collect()
+    }
+
+    /// The series with each launch moved to the usual level, which leaves what its sizes did on their own.
+    pub fn levelled(&self) -> Self {
+        let mut levelled = self.clone();
+        for (row, deviation) in levelled.rows.iter_mut().zip(self.deviations()) {
+            let slowdown = deviation.unwrap_or(0.0).exp();
+            let factor = if self.unit.is_rate() { slowdown } else { 1.0 / slowdown };
+            row.values.iter_mut().for_each(|value| *value *= factor);
+        }
+        // Moving the values would hide that they all round alike.
+        if self.rounding_matters() { self.clone() } else { levelled }
+    }
+
+    fn rounding_matters(&self) -> bool {
+        (0..self.sizes.len()).any(|column| self.rounding_variance(column) > 0.0)
     }
 }
 

@@ -3,7 +3,8 @@
 mod range;
 
 use crate::analysis::attribution::{Likeness, Symptom, did_not_build};
-use crate::analysis::regression::{Regression, Side};
+use crate::analysis::regression::Regression;
+use crate::analysis::{Side, Terms};
 use crate::campaign::{Campaign, Lock};
 use crate::cli::Bisect;
 use crate::diagnose::facts::Change;
@@ -168,6 +169,10 @@ impl Search<'_> {
         Side::open(&folder).map(Some)
     }
 
+    fn terms(&self) -> Terms {
+        Terms::for_regression(&self.arguments.tolerance.criteria())
+    }
+
     fn skip(&self, error: &Error) -> Option<Side> {
         note!("{error}");
         None
@@ -189,12 +194,13 @@ impl Search<'_> {
         };
         let (mut good, mut bad) = (end(0, false)?, end(last, false)?);
         loop {
-            let regression =
-                Regression::between(std::slice::from_ref(&good), &bad, &self.arguments.tolerance.terms())?;
-            if let Some(symptom) = Symptom::of(&regression) {
+            let regression = Regression::between(&[&good], &bad, &self.terms())?;
+            if let Some(symptom) = Symptom::of(&regression, &bad) {
                 return Ok((good, bad, symptom));
             }
-            if regression.with_verdict(Verdict::Inconclusive).next().is_none() || !self.may_add_rounds(&bad) {
+            let is_open = regression.with_verdict(Verdict::Inconclusive).next().is_some()
+                || !regression.broken.is_empty();
+            if !is_open || !self.may_add_rounds(&bad) {
                 let message = format!(
                     "the bad end is not measurably worse than the good one. {}",
                     regression.conclusion().1
@@ -213,8 +219,7 @@ impl Search<'_> {
     ) -> Result<(Likeness, bool, Option<Side>)> {
         let mut more = false;
         while let Some(side) = self.measure(index, more)? {
-            let (likeness, sure) =
-                symptom.likeness([good, bad, &side], self.arguments.tolerance.drift.log_ratio());
+            let (likeness, sure) = symptom.likeness([good, bad, &side], self.terms().drift.log_ratio());
             if sure || !self.may_add_rounds(&side) {
                 return Ok((likeness, sure, Some(side)));
             }

@@ -36,7 +36,11 @@ pub struct Table {
     pub setting: String,
     /// Its datatype, window and synchronisation lines.
     pub options: String,
+    /// The first lines after its last row, up to the next table.
+    pub aftermath: Vec<String>,
 }
+
+const AFTERMATH_LINES: usize = 20;
 
 macro_rules! pattern {
     ($pattern:literal) => {{
@@ -90,6 +94,7 @@ impl Parser {
             is_jumbled: false,
             setting: self.setting.clone(),
             options: String::new(),
+            aftermath: Vec::new(),
         });
     }
 
@@ -103,6 +108,7 @@ impl Parser {
             failed: Vec::new(),
             is_jumbled: false,
             options: String::new(),
+            aftermath: Vec::new(),
             ..last.clone()
         });
     }
@@ -144,6 +150,7 @@ impl Parser {
                 None => {
                     table.resolution = columns.resolution();
                     table.rows.push(row);
+                    table.aftermath.clear();
                     self.groups_in_row = 1.0;
                 }
                 Some(last) if columns.has_groups && last.size == row.size => {
@@ -152,6 +159,9 @@ impl Parser {
                 }
                 Some(last) => table.is_jumbled |= last.size.is_some(),
             },
+            None if !line.is_empty() && table.aftermath.len() < AFTERMATH_LINES => {
+                table.aftermath.push(crate::text::shorten(line, 300));
+            }
             None => {}
         }
     }

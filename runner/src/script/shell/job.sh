@@ -64,8 +64,9 @@ begin_job() {
     else
         allocation=local-$(date +%s)-$$
     fi
-    scratch=$(mktemp -d) && mkfifo "$scratch"/{running,silence} || abandon "cannot write to ${TMPDIR:-/tmp} on $HOSTNAME"
-    trap 'stop_launch; rm -rf "$scratch"' EXIT
+    scratch=$(mktemp -d) && mkfifo "$scratch"/{ended,silence} || abandon "cannot write to ${TMPDIR:-/tmp} on $HOSTNAME"
+    exec 9<>"$scratch/ended"
+    trap 'stop_launches; rm -rf "$scratch"' EXIT
     trap 'abandon "the job was stopped"' TERM INT HUP
     about_job=$(
         emit allocation "id=$allocation" "nodes=${SLURM_JOB_NODELIST:-$HOSTNAME}" \
@@ -75,61 +76,44 @@ begin_job() {
     echo "Job $allocation runs on ${SLURM_JOB_NODELIST:-$HOSTNAME}"
 }
 
-# define NUMBER ID PART...: a part is one launch, written BENCHMARKS or BENCHMARK=ARGUMENTS.
+# define NUMBER ID LAYOUT PART...: a part is one launch, written BENCHMARKS or BENCHMARK=ARGUMENTS.
 define() {
     local IFS=$'\n'
     cell_ids[$1]=$2
-    cell_parts[$1]="${*:3}"
+    cell_layouts[$1]=$3
+    cell_parts[$1]="${*:4}"
 }
 
-# run_round ROUND CELL...: cells that already have a record of this round are passed over.
+# run_round ROUND COMPANY...: a company is one cell, or several with commas between them.
+# Cells that already have a record of this round are passed over.
 run_round() {
-    local round=$1 cell missing=() attempt
-    for cell in "${@:2}"; do
-        [[ -s $campaign/raw/${cell_ids[cell]}/$round.done ]] || missing+=("$cell")
-    done
-    ((${#missing[@]})) || return 0
+    local round=$1 members cell missing has_begun=""
     export MPIMATRIX_ROUND=$round
-    before_round
-    for cell in "${missing[@]}"; do
-        for attempt in 1 2 3; do
-            run_cell && break
-            ((attempt < 3)) || abandon "Slurm failed to start three launches running"
+    for members in "${@:2}"; do
+        missing=() turn_records=()
+        for cell in ${members//,/ }; do
+            [[ -s $campaign/raw/${cell_ids[cell]}/$round.done ]] || missing+=("$cell")
         done
+        ((${#missing[@]})) || continue
+        [[ -n $has_begun ]] || before_round
+        has_begun=yes
+        [[ $members != *,* ]] || patiently take_turns "${missing[@]}"
+        for cell in "${missing[@]}"; do patiently run_cell; done
     done
-    after_round
+    [[ -z $has_begun ]] || after_round
 }
 
-# Launches every part of $cell, then records the round. Fails if Slurm was at fault.
+patiently() { "$@" || "$@" || "$@" || abandon "Slurm failed to start three launches running"; }
+
+# Launches the parts of $cell that have not had their turn, then records the round. Fails if Slurm was at fault.
 run_cell() {
-    local folder=$campaign/raw/${cell_ids[cell]} record=$about_job parts entry part arguments
-    local failure same_failure finished
+    local folder=$campaign/raw/${cell_ids[cell]} record=$about_job parts entry
     mkdir -p "$folder" || abandon "cannot write to $folder; is the disk full?"
     mapfile -t parts <<<"${cell_parts[cell]}"
+    [[ -z ${turn_records[cell]:-} ]] || record+=$'\n'${turn_records[cell]}
+    [[ ${turn_records[cell]:-} != $'@mpimatrix\tlaunch\t'* ]] || parts=("${parts[@]:1}")
     for entry in "${parts[@]}"; do
-        part=${entry%%=*}
-        read -ra arguments <<<"${entry#*=}"
-        if same_failure=$(thrice_failed "$part"); then
-            record+=$'\n'$(emit given-up "part=$part")$'\n'$same_failure
-            continue
-        fi
-        failure=
-        while :; do
-            run_launch || return 1
-            record+=$'\n'$(emit launch "part=$part" "log=${log##*/}" "began=$began" "ended=$(now)" \
-                "status=$status" "ending=$ending")
-            [[ $ending == exit && $status == 0 ]] && break
-            # The benchmarks after the one that died still get their turn.
-            finished=$(grep -aoE $'@mpimatrix\t(begin|size)\t[^;]*' "$log.out" | tail -n 1 | cut -f 3,4 | tr '\t' ' ')
-            grep -aq $'@mpimatrix\tend\t' "$log.out" && break
-            [[ $entry == *=* ]] && finished=$(grep -acE '^ *[0-9]+ +[0-9]' "$log.out")
-            failure+="$ending $finished,"
-            finished=${finished#benchmark=}
-            [[ ${arguments[0]} == *,* && ,${arguments[0]} == *,"${finished%% *}",* ]] || break
-            arguments=(",${arguments[0]}")
-            arguments=("${arguments[0]#*,"${finished%% *}",}")
-        done
-        [[ -z $failure ]] || record+=$'\n'$(emit failure "part=$part" "how=$failure")
+        if [[ $entry == *=* ]]; then run_program "$entry"; else run_kernel "$entry"; fi || return 1
     done
     # The record appears whole or not at all, and is never replaced.
     printf '%s\n%s\n' "$record" "$(emit "done")" >"$folder/.$round.$allocation" &&
@@ -138,61 +122,46 @@ run_cell() {
     echo "Round $round: ${cell_ids[cell]}"
 }
 
-# Prints a part's failure if the three rounds before this one all had it.
-thrice_failed() {
-    local earlier=("$folder/$((round - 1)).done" "$folder/$((round - 2)).done" "$folder/$((round - 3)).done")
-    [[ -e ${earlier[0]} && -e ${earlier[1]} && -e ${earlier[2]} ]] || return 1
-    grep -hF $'\tfailure\tpart='"$1"$'\t' "${earlier[@]}" | uniq -c | sed -n 's/^ *3 //p' | grep .
+run_program() {
+    local part=${1%%=*} arguments
+    read -ra arguments <<<"${1#*=}"
+    is_given_up "$part" && return 0
+    run_alone "${arguments[@]}" || return 1
+    ended_well 0 || record_failure "$part" "$(grep -acE '^ *[0-9]+ +[0-9]' "${logs[0]}.out")"
 }
 
-# Starts one launch in its own subshell and watches it. Sets log, began, status and ending.
-run_launch() {
-    began=$(now)
-    log=$folder/$round-$began
-    token=$allocation-$began
-    { : >"$log.out" && : >"$log.err"; } || abandon "cannot write to $folder; is the disk full?"
-    (
-        trap - EXIT TERM INT HUP
-        export MPIMATRIX_LAUNCH=$token
-        "cell_$cell" "${arguments[@]}"
-    ) 9>"$scratch/running" >>"$log.out" 2>>"$log.err" </dev/null &
-    subshell=$!
-    watch_launch 8<"$scratch/running"
-    stop_launch
-    # A disk that filled up during the launch would make it look like a crash.
-    head -c 65536 /dev/zero >"$folder/.$allocation" && rm "$folder/.$allocation" ||
-        { rm -f "$folder/.$allocation"; abandon "cannot write to $folder; is the disk full?"; }
-    [[ $ending == exit && $status == 0 ]] && return 0
-    wait_for_controller
-    on_every_node bash "$campaign/bin/sweep.sh" "$token" ||
-        abandon "Slurm no longer serves this job, so the last launch is not counted"
-    ! grep -aqE '^srun: error: .*(Unable to contact slurm controller|Socket timed out on send/recv)' "$log.err"
-}
-
-# Sleeps until the subshell closes its end of the pipe, waking now and then to look for progress.
-watch_launch() {
-    local start=$SECONDS moved=$SECONDS seen=0 lines tick=$(((stall < timeout ? stall : timeout) / 4 + 1))
-    ((tick <= 10)) || tick=10
-    ending="exit"
-    while read -r -t "$tick" -u 8 _; (($? > 128)) && kill -0 "$subshell" 2>/dev/null; do
-        lines=$(grep -acE $'@mpimatrix\t(ready|size|result)\t|^ *(# |[0-9]+ +[0-9])' "$log.out")
-        ((lines == seen)) || seen=$lines moved=$SECONDS
-        if ((seen > 0 && SECONDS - moved >= stall)); then
-            ending=stall
-            return
-        elif ((SECONDS - start >= timeout)); then
-            ending=timeout
-            return
-        fi
+# A death is held against one benchmark, and those after it get a new launch.
+run_kernel() {
+    local part="" benchmark reached
+    for benchmark in ${1//,/ }; do
+        is_given_up "$benchmark" || part+=${part:+,}$benchmark
     done
+    while [[ -n $part ]] && ! is_given_up "$part"; do
+        run_alone "$part" || return 1
+        ended_well 0 || has_said 0 end && break
+        reached=$(grep -aoE $'@mpimatrix\t(begin|size)\t[^;]*' "${logs[0]}.out" | tail -n 1 | cut -f 3,4 | tr '\t' ' ')
+        benchmark=${reached#benchmark=}
+        benchmark=${benchmark%% *}
+        record_failure "${benchmark:-$part}" "$reached"
+        [[ ,$part == *,"$benchmark",* ]] || break
+        part=,$part
+        part=${part#*,"$benchmark",}
+    done
+    return 0
 }
 
-# Ends whatever is left of the current launch on this node.
-stop_launch() {
-    [[ -n ${subshell:-} ]] || return 0
-    bash "$campaign/bin/sweep.sh" "$token"
-    kill -KILL "$subshell" 2>/dev/null
-    wait "$subshell" 2>/dev/null
-    status=$?
-    subshell=
+run_alone() {
+    start_launch 0 "$@"
+    watch_launches "$timeout"
+    rule_out_the_site 0 && record+=$'\n'$(describe_launch launch 0)
+}
+
+record_failure() { record+=$'\n'$(emit failure "part=$1" "how=${endings[0]} $2,"); }
+
+# Whether the three rounds before this one all record the same failure of a part. If so, this one does too.
+is_given_up() {
+    local earlier=("$folder/$((round - 1)).done" "$folder/$((round - 2)).done" "$folder/$((round - 3)).done") failure
+    [[ -e ${earlier[0]} && -e ${earlier[1]} && -e ${earlier[2]} ]] || return 1
+    failure=$(grep -hF $'\tfailure\tpart='"$1"$'\t' "${earlier[@]}" | uniq -c | sed -n 's/^ *3 //p' | grep .) &&
+        record+=$'\n'$(emit given-up "part=$1")$'\n'$failure
 }

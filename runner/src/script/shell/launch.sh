@@ -71,8 +71,22 @@ launch() {
     # and srun drops what is held when it kills the step. So its input stays open.
     [[ $scheduler == slurm ]] && input=$scratch/silence
     [[ $part == spawn ]] && command+=(--spawn-command "${@:launcher_words+1}")
+    [[ $scheduler == slurm && -n ${takes_turns:-} ]] && overlap_steps
     printf -v quoted '%q ' "${command[@]}"
     quoted=${quoted//\\,/,}
     emit start "at=$(now)" "command=${quoted% }"
     "${command[@]}" <>"$input" 9>&-
+}
+
+# Lets srun in $command start beside other steps, and keeps a narrower world on the nodes that they all have.
+overlap_steps() {
+    local index
+    # Slurm before 20.11 has no such option, always overlaps, and ignores the variable.
+    export SLURM_OVERLAP=1
+    ((${cell_layouts[cell]%x*} < job_nodes)) || return 0
+    for index in "${!command[@]}"; do
+        [[ ${command[index]} == srun ]] || continue
+        command=("${command[@]::index+1}" --relative=0 "${command[@]:index+1}")
+        return
+    done
 }

@@ -194,7 +194,15 @@ if [[ $program == osu_* || $program == IMB-MPI1 ]]; then
     find_program "$program"
     ((is_first)) && describe_library
 fi
-((is_first_on_node)) && describe_node && count_traffic before
+((is_first_on_node)) && describe_node
+counts_whole_launch=$is_first_on_node
+if ((is_first_on_node)) && [[ " $* " == *" --turns "* ]]; then
+    # Other worlds send meanwhile, so the kernel says when the node's traffic is its own.
+    exec {before}> >(read -r && count_traffic before) {after}> >(read -r && count_traffic after)
+    export MPIMATRIX_COUNTERS=$before,$after
+    counts_whole_launch=0
+fi
+((counts_whole_launch)) && count_traffic before
 oom_kills
 earlier_oom_kills=$oom_kills
 read_clock
@@ -203,7 +211,7 @@ emit probed "micros=$((clock - entered))"
 "$program" "$@" </dev/null
 status=$?
 
-((is_first_on_node)) && count_traffic after
+((counts_whole_launch)) && count_traffic after
 if ((status != 0)); then
     oom_kills
     emit exit "rank=$rank" "status=$status" "oom_kills=$((oom_kills - earlier_oom_kills))"

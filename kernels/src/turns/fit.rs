@@ -1,0 +1,77 @@
+//! Whether this world can take turns with others without changing what is measured.
+
+use crate::evidence::{allowed_cpus, boot_id};
+use crate::world::World;
+use std::time::Duration;
+
+/// The share of a node's free memory that all worlds' buffers may take.
+const MEMORY_SHARE: f64 = 0.8;
+/// A world's other threads may use this share of the time that it waits.
+const IDLE_SHARE: f64 = 0.1;
+/// Over less waiting than this, a thread's one-off work could pass for spinning.
+const LEAST_WAIT: Duration = Duration::from_millis(50);
+
+/// Ranks that share a CPU need a scheduler's time slice for each message, which is longer than a turn.
+pub fn shared_cpus(world: &World) -> Option<String> {
+    let cpus = allowed_cpus();
+    let sharing = world.count_alike(&(boot_id(), &cpus));
+    // SAFETY: all zeroes are a valid CPU set, which the call fills or leaves empty.
+    let allowed = unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, std::mem::size_of_val(&set), &mut set);
+        libc::CPU_COUNT(&set) as usize
+    };
+    (allowed > 0 && sharing > allowed).then(|| format!("{sharing} of its ranks share the CPUs {cpus}"))
+}
+
+pub fn too_little_memory(meminfo: &str, needed: usize) -> Option<String> {
+    let line = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    let free_kibibytes: usize = line.trim().trim_end_matches(" kB").parse().ok()?;
+    (needed as f64 > MEMORY_SHARE * 1024.0 * free_kibibytes as f64).then(|| {
+        format!(
+            "all worlds' buffers would take {} MiB of a node's free {} MiB",
+            needed >> 20,
+            free_kibibytes >> 10
+        )
+    })
+}
+
+/// CPU time that this process has used outside the calling thread.
+pub fn background_cpu_time() -> Duration {
+    let read = |clock| {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the pointer is to a live timespec.
+        unsafe { libc::clock_gettime(clock, &mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    read(libc::CLOCK_PROCESS_CPUTIME_ID).saturating_sub(read(libc::CLOCK_THREAD_CPUTIME_ID))
+}
+
+/// A progress thread that spins would take its CPU from the world whose turn it is.
+pub fn busy_while_waiting(used: Duration, waited: Duration) -> Option<String> {
+    let share = used.as_secs_f64() / waited.max(LEAST_WAIT).as_secs_f64();
+    (share > IDLE_SHARE).then(|| "its threads keep a CPU busy while it waits".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_must_leave_a_fifth_of_the_free_memory() {
+        let meminfo = "MemTotal: 9000000 kB\nMemAvailable:    1048576 kB\n";
+        assert_eq!(too_little_memory(meminfo, 800 << 20), None);
+        assert_eq!(
+            too_little_memory(meminfo, 900 << 20).unwrap(),
+            "all worlds' buffers would take 900 MiB of a node's free 1024 MiB"
+        );
+    }
+
+    #[test]
+    fn a_spinning_thread_is_told_from_a_moments_work() {
+        let is_busy = |used, waited| {
+            busy_while_waiting(Duration::from_millis(used), Duration::from_millis(waited)).is_some()
+        };
+        assert_eq!([is_busy(2, 4), is_busy(10, 1000), is_busy(400, 1000)], [false, false, true]);
+    }
+}

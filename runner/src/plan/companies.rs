@@ -1,0 +1,93 @@
+//! Which cells are alive together and take turns.
+
+use crate::matrix::{Cell, Interleave, Matrix, Pair, Suite};
+use itertools::Itertools;
+use std::collections::HashMap;
+
+/// Each further world lengthens the wait between turns, and takes memory and an adapter's contexts.
+const MOST_WORLDS: usize = 12;
+
+pub struct Companies {
+    /// The company of each cell that could have one, named by one of its members.
+    leaders: HashMap<usize, usize>,
+    members: HashMap<usize, Vec<usize>>,
+}
+
+impl Companies {
+    /// Joins the cells of `groups` pair by pair. Where room runs out, the earlier baselines have theirs.
+    pub fn form(matrix: &Matrix, cells: &[Cell], pairs: &[Pair], groups: &[Vec<usize>]) -> Self {
+        let takes_turns = matrix.interleave == Interleave::Turns
+            && matrix.benchmarks.iter().any(|benchmark| benchmark.takes_turns());
+        let able = groups
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|&cell| takes_turns && cells[cell].axes.suite() == Suite::Builtin);
+        let mut companies = Self {
+            leaders: able.clone().map(|cell| (cell, cell)).collect(),
+            members: able.map(|cell| (cell, vec![cell])).collect(),
+        };
+        pairs.iter().for_each(|pair| companies.join(pair));
+        companies
+    }
+
+    fn join(&mut self, pair: &Pair) {
+        let (Some(&kept), Some(&merged)) = (self.leaders.get(&pair.baseline), self.leaders.get(&pair.cell))
+        else {
+            return;
+        };
+        if kept != merged && self.members[&kept].len() + self.members[&merged].len() <= MOST_WORLDS {
+            let moved = self.members.remove(&merged).unwrap_or_default();
+            self.leaders.extend(moved.iter().map(|&cell| (cell, kept)));
+            self.members.entry(kept).or_default().extend(moved);
+        }
+    }
+
+    pub fn has(&self, cell: usize) -> bool {
+        self.leaders.get(&cell).is_some_and(|leader| self.members[leader].len() > 1)
+    }
+
+    /// The companies that a job's cells make. Compared cells share a job, so none is cut.
+    pub fn among(&self, cells: &[usize]) -> Vec<Vec<usize>> {
+        let companies =
+            cells.iter().filter_map(|cell| self.members.get(cell)).filter(|members| members.len() > 1);
+        companies.map(|members| members.iter().copied().sorted().collect()).sorted().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::{pairs, tests::expand};
+
+    fn companies(yaml: &str) -> Vec<Vec<usize>> {
+        let expanded = expand(&format!("mpi: {{a: }}\n{yaml}")).unwrap();
+        let (all, pairs) =
+            ((0..expanded.cells.len()).collect_vec(), pairs(&expanded.matrix, &expanded.cells));
+        Companies::form(&expanded.matrix, &expanded.cells, &pairs, std::slice::from_ref(&all)).among(&all)
+    }
+
+    #[test]
+    fn a_cell_takes_turns_with_all_its_baselines_along_any_axis() {
+        assert_eq!(companies("images: {x: x, y: y}\nmatrix: {mode: [suid, userns]}"), [[0, 1, 2, 3, 4]]);
+        assert_eq!(companies("matrix: {nodes: [1, 2], ranks_per_node: 2}\nbaselines: {nodes: 1}"), [[0, 1]]);
+    }
+
+    #[test]
+    fn other_suites_lone_cells_and_one_off_benchmarks_take_none() {
+        for yaml in [
+            "images: {x: x}\nmatrix: {suite: osu}",
+            "matrix: {suite: [osu, builtin]}\nbaselines: {suite: osu}",
+            "matrix: {nodes: [1, 2]}",
+            "images: {x: x}\nbenchmarks: [startup, spawn]",
+        ] {
+            assert!(companies(yaml).is_empty(), "{yaml}");
+        }
+    }
+
+    #[test]
+    fn a_company_has_at_most_twelve_worlds() {
+        let images = (0..20).map(|number| format!("i{number}: x")).join(", ");
+        assert_eq!(companies(&format!("images: {{{images}}}")), [(0..12).collect_vec()]);
+    }
+}

@@ -1,0 +1,84 @@
+# ---- Taking turns ----
+# A company is cells whose first parts are alive together. A world that does not get through that is launched
+# again alone, and the report judges from both launches whether it is broken or just does not fit.
+
+# take_turns CELL...: leaves each cell's lines in turn_records. Fails if Slurm was at fault.
+take_turns() {
+    local company=() cell reason
+    for cell; do
+        if reason=$(reason_to_stay_apart); then
+            turn_records[cell]=$(emit apart "reason=$reason")
+        else
+            company+=("$cell")
+        fi
+    done
+    while ((${#company[@]} > 1)); do
+        run_company || return 1
+    done
+    for cell in "${company[@]}"; do
+        turn_records[cell]=$(emit apart "reason=${company_obstacle:-no-partner}")
+    done
+}
+
+reason_to_stay_apart() {
+    local last=$campaign/raw/${cell_ids[cell]}/$((round - 1)).done
+    local before_last=${last%/*}/$((round - 2)).done misfit=$'\t(attempt|apart\treason=misfit)\t'
+    if [[ -n $company_obstacle ]]; then
+        echo "$company_obstacle"
+    elif grep -sF $'\tfailure\t' "$last" | grep -qvE $'\tpart=(startup|spawn)\t'; then
+        echo failing
+    else
+        grep -qsE "$misfit" "$last" && grep -qsE "$misfit" "$before_last" && echo misfit
+    fi
+}
+
+# Launches $company once, and leaves in it the cells that must start over because of another.
+run_company() {
+    local name place cell part layouts="" spoiler="" unfinished=() rest=()
+    name=$$-$(now)
+    logs=()
+    for cell in "${company[@]}"; do layouts+=${layouts:+,}${cell_layouts[cell]}; done
+    # One after another, so that a world that cannot start is known, and no two launchers race.
+    for place in "${!company[@]}"; do
+        cell=${company[place]}
+        part=${cell_parts[cell]%%$'\n'*}
+        takes_turns=yes start_launch "$place" "$part" --turns "$name:$place:$layouts"
+        await_joining "$place" || { spoiler=$place; break; }
+    done
+    if [[ -n $spoiler ]]; then stop_launches; else watch_launches $((timeout * ${#company[@]})); fi
+    for place in "${!logs[@]}"; do
+        rule_out_the_site "$place" || return 1
+        has_said "$place" unfit && spoiler=${spoiler:-$place}
+        has_said "$place" end || unfinished+=("$place")
+    done
+    [[ -z $spoiler ]] || unfinished=("$spoiler")
+    for place in "${!company[@]}"; do
+        cell=${company[place]}
+        part=${cell_parts[cell]%%$'\n'*}
+        if [[ -n $company_obstacle ]]; then
+            turn_records[cell]=$(emit apart "reason=$company_obstacle")
+        elif [[ " ${unfinished[*]} " == *" $place "* ]]; then
+            turn_records[cell]=$(describe_launch attempt "$place" "company=$name" "unfinished=${#unfinished[@]}")
+        elif [[ -n $spoiler ]]; then
+            rest+=("$cell")
+        else
+            turn_records[cell]=$(describe_launch launch "$place" "company=$name")
+        fi
+    done
+    company=("${rest[@]}")
+}
+
+await_joining() {
+    local start=$SECONDS
+    until has_said "$1" joined; do
+        [[ -n ${pids[$1]:-} ]] || return 1
+        if (($1 > 0)) && grep -aqE '^srun: .*step creation (temporarily|still) disabled' "${logs[$1]}.err"; then
+            company_obstacle=no-overlap
+            return 1
+        elif ((SECONDS - start >= timeout)); then
+            stop_launch "$1" timeout
+            return 1
+        fi
+        await_launches 0.04
+    done
+}

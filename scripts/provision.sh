@@ -29,6 +29,20 @@ need_packages() {
         apt-get install -y -qq -o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# unpack_package PACKAGE FOLDER: for one that must not be installed.
+unpack_package() {
+    local package=$1 folder=$2 download
+    [[ -d $folder ]] && return
+    say "Unpacking $package into $folder"
+    download=$(mktemp -d)
+    chmod 777 "$download"
+    (cd "$download" && { apt-get download -qq "$package" || { as_root apt-get update -qq && apt-get download -qq "$package"; }; })
+    mkdir -p "${folder%/*}"
+    dpkg -x "$download"/*.deb "$folder.part"
+    mv "$folder.part" "$folder"
+    rm -rf "$download"
+}
+
 conda_tool() { command -v micromamba || command -v mamba || command -v conda; }
 
 # need_conda PREFIX PACKAGE: fails, leaving nothing behind, where conda-forge is out of reach.

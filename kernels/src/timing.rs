@@ -98,7 +98,7 @@ pub fn repeat(
     time_per_size: f64,
 ) -> u64 {
     let (mut done, mut spent) = (0, 0.0);
-    while done < wanted && spent < 2.0 * seconds_for(size as u64, time_per_size) {
+    while done < wanted && spent < 4.0 * seconds_for(size as u64, time_per_size) {
         let count = done.max(1).min(wanted - done);
         spent += batch(world, operation, count).1;
         done += count;

@@ -26,6 +26,11 @@ fn the_study_measures_what_works_and_explains_what_breaks() {
         if axes["ranks_per_node"] == 4 && std::thread::available_parallelism().unwrap().get() < 4 {
             expected.push("oversubscribed");
         }
+        if expected.contains(&"oversubscribed") && codes(cell).contains(&"no-turns") {
+            expected.push("no-turns");
+        } else if axes["nodes"] == 2 {
+            assert_eq!(cell["facts"]["interleave"], "turns", "{id}");
+        }
         if axes["image"] == "debian13" && axes["mpi"] != "mvapich" {
             expected.push("mpi-version-differs");
         }

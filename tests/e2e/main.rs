@@ -8,6 +8,8 @@ mod lab_study;
 mod lab_survival;
 mod lab_trust;
 mod local;
+mod nightly;
 mod planning;
 mod publishing;
 mod support;
+mod turns;

@@ -50,10 +50,11 @@ fn a_stored_campaign_of_format_1_opens_whole_with_no_tool_on_path() {
     let scratch = Scratch::new();
     scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-1" old; program=$(command -v mpimatrix)
         step report env PATH=/nowhere "$program" report old; step compare env PATH=/nowhere "$program" compare old old --margin 10000%
-        cp -r old newer; sed -i 's/"format": 1/"format": 2/' newer/campaign.json; step newer mpimatrix report newer"#);
+        cp -r old newer; sed -i 's/"format": 1/"format": 3/' newer/campaign.json; step newer mpimatrix report newer"#);
     scratch.assert_step("report", 0, &["report.html"]);
-    scratch.assert_step("compare", 0, &["No regression"]);
-    scratch.assert_step("newer", 2, &["has format 2", "newer mpimatrix"]);
+    // Two rounds prove nothing, and two of its cells are broken.
+    scratch.assert_step("compare", 3, &["Not compared:"]);
+    scratch.assert_step("newer", 2, &["has format 3", "newer mpimatrix"]);
     let summary = scratch.summary("old");
     let statuses: Vec<_> =
         summary.cells().iter().map(|cell| format!("{} {}", cell["id"], cell["status"])).collect();

@@ -56,9 +56,17 @@ fn a_campaign_with_fewer_sizes_hides_nothing() {
     scratch.sh("grep -E '^(#|[1248] )' full >small; { cat small; grep -vE '^[1248] ' half; } >large-halved
         mpimatrix import small -o small.c; for day in 1 2 3; do mpimatrix import full -o day$day; done; mpimatrix import large-halved -o new
         step hidden mpimatrix compare day1 small.c new; step shrunk mpimatrix compare day1 small.c
+        sed 's/^8 .*/&\\nsrun: error: n1: task 1: Segmentation fault/' small >dying; sed 's/^131072 .*/131072 0.00/' full >zero
+        for name in dying zero; do mpimatrix import $name -o $name.c; step $name mpimatrix compare day1 $name.c; done
         step history mpimatrix history small.c day? new");
     scratch.assert_step("hidden", 1, &["at 16 B to 128 KiB"]);
-    scratch.assert_step("shrunk", 0, &["no longer measures bw at 16 B"]);
+    scratch.assert_step("shrunk", 3, &["no longer measures bw at 16 B", "Not compared:"]);
+    scratch.assert_step(
+        "dying",
+        1,
+        &["bw at 16 B, 32 B, 64 B and 11 more was measured before, and now is not"],
+    );
+    scratch.assert_step("zero", 1, &["bw at 128 KiB now reads zero"]);
     scratch.assert_step("history", 0, &["Change points in 1 of 1"]);
 }
 

@@ -1,6 +1,6 @@
 //! How much slower one series is than another: overall, in each band and at each size.
 
-use super::estimate::{Estimate, mean, median};
+use super::estimate::{Estimate, Trimmed, mean, median};
 use super::moderation::Prior;
 use super::series::{Row, Series};
 use crate::words;
@@ -91,33 +91,32 @@ impl SharedSizes {
         series.measured_sizes().all(|size| self.sizes.contains(&size))
     }
 
-    /// A band's mean is that of its sizes. Its variance comes from whole launches, since the sizes of
-    /// one launch are not independent. `floor` gives the variance that rounds do not average away.
+    /// `at_size` averages the rounds of one size, and `floor` gives the variance that rounds do not average away.
     fn estimate_each_part(
         &self,
         rounds: usize,
-        estimate: impl Fn(&[Option<u64>]) -> Estimate,
-        floor: impl Fn(&[Option<u64>]) -> f64,
+        at_size: impl Fn(Option<u64>) -> Trimmed,
+        floor: impl Fn(Option<u64>) -> f64,
     ) -> Contrast {
+        let measured = self.sizes.iter().map(|&size| (size, at_size(size), floor(size)));
+        let measured = measured.filter(|(_, average, _)| average.mean.is_finite()).collect_vec();
         let with_floor =
-            |sizes: &[Option<u64>]| estimate(sizes).plus(Estimate::noise(floor(sizes), f64::INFINITY));
-        let sizes = self.sizes.iter().map(|size| (*size, with_floor(std::slice::from_ref(size))));
-        let sizes = sizes.filter(|(_, estimate)| estimate.mean.is_finite()).collect_vec();
-        let of_group = |group: &[Option<u64>]| {
-            let means =
-                sizes.iter().filter(|(size, _)| group.contains(size)).map(|(_, estimate)| estimate.mean);
-            Estimate { mean: mean(&means.collect_vec()), ..with_floor(group) }
+            |average: &Trimmed, floor: f64| average.estimate().plus(Estimate::noise(floor, f64::INFINITY));
+        let of_group = |group: &[&(Option<u64>, Trimmed, f64)]| {
+            let floor = mean(&group.iter().map(|size| size.2).collect_vec());
+            (with_floor(&Trimmed::average(&group.iter().map(|size| &size.1).collect_vec()), floor), floor)
         };
+        let banded = measured.iter().filter(|size| self.well_measured.contains(&size.0)).collect_vec();
         let (mut bands, mut floors) = (Vec::new(), Vec::new());
-        for group in self.well_measured.chunk_by(|a, b| Band::of(*a) == Band::of(*b)) {
-            let estimate = of_group(group);
-            if estimate.mean.is_finite() {
-                bands.push((Band::of(group[0]), estimate));
-                floors.push(floor(group));
-            }
+        for group in banded.chunk_by(|a, b| Band::of(a.0) == Band::of(b.0)) {
+            let (estimate, floor) = of_group(group);
+            bands.push((Band::of(group[0].0), estimate));
+            floors.push(floor);
         }
+        let sizes =
+            measured.iter().map(|(size, average, floor)| (*size, with_floor(average, *floor))).collect();
         Contrast {
-            overall: of_group(&self.well_measured),
+            overall: of_group(&banded).0,
             bands,
             sizes,
             residuals: Vec::new(),
@@ -132,23 +131,28 @@ impl SharedSizes {
 
     /// One series' own log times.
     pub fn levels(&self, series: &Series) -> Contrast {
-        let level = |sizes: &[Option<u64>]| {
-            let columns = columns(series, sizes);
-            Estimate::trimmed(series.rows.iter().filter_map(|row| series.level(row, &columns)).collect())
-        };
-        self.estimate_each_part(series.rows.len(), level, |sizes| rounding(series, sizes))
+        let level = |size| Trimmed::of(series.log_times(size, &series.rows));
+        self.estimate_each_part(series.rows.len(), level, |size| series.rounding_variance(size))
     }
 
     fn paired_differences(&self, [cell, baseline]: [&Series; 2], pairs: &[(&Row, &Row)]) -> Contrast {
         let together = pairs.iter().filter(|(a, b)| a.company.is_some() && a.company == b.company).count();
         let in_turns = is_most(together, pairs.len());
-        let difference = |sizes: &[Option<u64>]| {
-            let (ours, theirs) = (columns(cell, sizes), columns(baseline, sizes));
-            let levels =
-                pairs.iter().filter_map(|(a, b)| cell.level(a, &ours).zip(baseline.level(b, &theirs)));
-            if in_turns { Estimate::of_differences(levels) } else { Estimate::paired(levels) }
+        let difference = |size| {
+            let mut ours = cell.log_times(size, pairs.iter().map(|pair| pair.0));
+            let mut theirs = baseline.log_times(size, pairs.iter().map(|pair| pair.1));
+            if in_turns {
+                // The pair met the same machine, so its wandering is gone before anything is trimmed.
+                return Trimmed::of(ours.iter().zip(&theirs).map(|(ours, theirs)| ours - theirs).collect());
+            }
+            for (ours, theirs) in
+                ours.iter_mut().zip(&mut theirs).filter(|pair| pair.0.is_nan() || pair.1.is_nan())
+            {
+                (*ours, *theirs) = (f64::NAN, f64::NAN);
+            }
+            Trimmed::of(ours).minus(&Trimmed::of(theirs))
         };
-        let floor = |sizes: &[Option<u64>]| rounding(cell, sizes) + rounding(baseline, sizes);
+        let floor = |size| cell.rounding_variance(size) + baseline.rounding_variance(size);
         Contrast { paired: true, in_turns, ..self.estimate_each_part(pairs.len(), difference, floor) }
     }
 }
@@ -161,17 +165,6 @@ fn is_most(some: usize, all: usize) -> bool {
 pub fn levels(all: &[&Series]) -> Option<Vec<Contrast>> {
     let shared = SharedSizes::of(all)?;
     Some(all.iter().map(|series| shared.levels(series)).collect())
-}
-
-fn columns(series: &Series, sizes: &[Option<u64>]) -> Vec<usize> {
-    sizes.iter().filter_map(|&size| series.column(size)).collect()
-}
-
-fn rounding(series: &Series, sizes: &[Option<u64>]) -> f64 {
-    if series.resolution == 0.0 {
-        return 0.0;
-    }
-    mean(&columns(series, sizes).into_iter().map(|column| series.rounding_variance(column)).collect_vec())
 }
 
 impl Contrast {

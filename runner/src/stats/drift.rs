@@ -49,7 +49,7 @@ impl Levels {
         let typical = typical_campaigns(&every_old, assumed_drift, margin);
         let share_in_turns = mean(&typical.iter().map(|&old| case.old[old].share_in_turns()).collect_vec());
         Some(Self {
-            new: Contrast { has_all_sizes: shared.covers(case.old.last()?), ..shared.levels(case.new) },
+            new: Contrast { has_all_sizes: shared.covers(case.old.last()?), ..new_levels(&shared, case.new) },
             old: typical.iter().map(|&old| every_old[old].clone()).collect(),
             odd: (0..every_old.len()).filter(|old| !typical.contains(old)).collect(),
             method_variance: method_variance(case.new.share_in_turns(), share_in_turns),
@@ -75,6 +75,21 @@ impl Levels {
         contrast.widen(std::iter::repeat(self.method_variance), f64::INFINITY);
         Some(Across { contrast, odd: self.odd })
     }
+}
+
+/// One stray launch more than trimming removes multiplies the variance, and among a dozen comparisons that
+/// happens one night in eight. So such launches keep their pull on the estimate, and a quarter of that on its variance.
+fn new_levels(shared: &SharedSizes, series: &Series) -> Contrast {
+    let levels = shared.levels(series);
+    let calm = series.without_stray_launches().map(|calm| shared.levels(&calm));
+    let Some(calm) = calm.filter(|calm| calm.parts().count() == levels.parts().count()) else {
+        return levels;
+    };
+    let steadied = |all: Estimate, calm: Estimate| Estimate {
+        variance: (all.variance + 3.0 * calm.variance.min(all.variance)) / 4.0,
+        ..all
+    };
+    Contrast { rounds: levels.rounds, floors: levels.floors.clone(), ..levels.combine(&calm, steadied) }
 }
 
 /// The campaigns that are neither much noisier than the others nor far from them.

@@ -47,31 +47,57 @@ pub fn critical_t(alpha: f64, freedom: f64) -> f64 {
     KNOWN.with_borrow_mut(|known| *known.entry((alpha.to_bits(), tenths)).or_insert_with(compute))
 }
 
-struct Trimmed {
-    mean: f64,
-    kept: f64,
-    /// The values in their own order, with those that were trimmed pulled in to the nearest kept one.
+/// A trimmed mean over rounds, with what its error is worked out from.
+pub struct Trimmed {
+    pub mean: f64,
+    share: f64,
+    /// Each round's value, with those that were trimmed pulled in to the nearest kept one. NaN where there is none.
     winsorised: Vec<f64>,
 }
 
 impl Trimmed {
-    fn of(share: f64, mut values: Vec<f64>) -> Self {
-        let mut sorted = values.clone();
-        sorted.sort_by(f64::total_cmp);
-        let cut = (share * values.len() as f64) as usize;
-        let kept = &sorted[cut..values.len() - cut];
-        values.iter_mut().for_each(|value| *value = value.max(kept[0]).min(kept[kept.len() - 1]));
-        Self { mean: mean(kept), kept: kept.len() as f64, winsorised: values }
+    pub fn of(values: Vec<f64>) -> Self {
+        Self::by_share(TRIM, values)
     }
 
-    fn estimate(&self, mean: f64, winsorised: &[f64]) -> Estimate {
-        if winsorised.len() < MIN_ROUNDS {
-            return Estimate { mean, variance: f64::INFINITY, freedom: 1.0 };
+    fn by_share(share: f64, mut values: Vec<f64>) -> Self {
+        let mut sorted: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let cut = (share * sorted.len() as f64) as usize;
+        let kept = &sorted[cut..sorted.len() - cut];
+        if let (Some(&least), Some(&most)) = (kept.first(), kept.last()) {
+            values.iter_mut().for_each(|value| *value = value.clamp(least, most));
         }
+        Self { mean: mean(kept), share, winsorised: values }
+    }
+
+    /// The difference of two whose rounds come in pairs (Wilcox's form of Yuen's test). Each side was
+    /// trimmed on its own, so one side's outlier does not spoil the other's round.
+    pub fn minus(mut self, other: &Self) -> Self {
+        self.winsorised.iter_mut().zip(&other.winsorised).for_each(|(own, other)| *own -= other);
+        Self { mean: self.mean - other.mean, ..self }
+    }
+
+    /// The mean of several over the same rounds. Its error comes from whole rounds, since the sizes of one
+    /// launch move together, but each size is trimmed on its own: a spike in one does not spoil its round.
+    pub fn average(all: &[&Self]) -> Self {
+        let rounds = all.first().map_or(0, |first| first.winsorised.len());
+        let of_round =
+            |round: usize| all.iter().map(|one| one.winsorised[round]).sum::<f64>() / all.len() as f64;
+        let mean = all.iter().map(|one| one.mean).sum::<f64>() / all.len() as f64;
+        Self { mean, share: TRIM, winsorised: (0..rounds).map(of_round).collect() }
+    }
+
+    pub fn estimate(&self) -> Estimate {
+        let values: Vec<f64> = self.winsorised.iter().copied().filter(|value| !value.is_nan()).collect();
+        if values.len() < MIN_ROUNDS {
+            return Estimate { mean: self.mean, variance: f64::INFINITY, freedom: 1.0 };
+        }
+        let kept = (values.len() - 2 * (self.share * values.len() as f64) as usize) as f64;
         Estimate {
-            mean,
-            variance: sum_of_squares(winsorised) / (self.kept * (self.kept - 1.0)),
-            freedom: self.kept - 1.0,
+            mean: self.mean,
+            variance: sum_of_squares(&values) / (kept * (kept - 1.0)),
+            freedom: kept - 1.0,
         }
     }
 }
@@ -87,23 +113,7 @@ impl Estimate {
     }
 
     pub fn trimming(share: f64, values: Vec<f64>) -> Self {
-        let sample = Trimmed::of(share, values);
-        sample.estimate(sample.mean, &sample.winsorised)
-    }
-
-    /// The difference of two trimmed means whose values come in pairs (Wilcox's form of Yuen's test).
-    /// Each side is trimmed on its own, so one side's outlier does not spoil the other's round.
-    pub fn paired(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
-        let [first, second] = <[Vec<f64>; 2]>::from(pairs.unzip()).map(|side| Trimmed::of(TRIM, side));
-        let differences: Vec<f64> =
-            first.winsorised.iter().zip(&second.winsorised).map(|(a, b)| a - b).collect();
-        first.estimate(first.mean - second.mean, &differences)
-    }
-
-    /// The trimmed mean of each pair's difference. Where pairs met the same machine, this cancels its
-    /// wandering even in the rounds that `paired` would trim on one side only.
-    pub fn of_differences(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
-        Self::trimmed(pairs.map(|(first, second)| first - second).collect())
+        Trimmed::by_share(share, values).estimate()
     }
 
     /// The sum of independent estimates, with Welch and Satterthwaite's degrees of freedom.

@@ -2,7 +2,7 @@
 
 use super::contrast::Contrast;
 use super::estimate::{Estimate, MIN_ROUNDS};
-use super::verdict::{ALPHA, Rules, Scope, band_tests, size_tests};
+use super::verdict::{ALPHA, Rules, Test, band_tests, size_tests};
 
 const MOST_ROUNDS: usize = 1000;
 /// The advice where there is no variance to go by.
@@ -52,13 +52,13 @@ impl Rules {
             let sizes: Vec<_> = size_tests(contrast)
                 .map(|(scope, size)| (scope, later(size, least_floor.min(size.variance))))
                 .collect();
-            let differs =
-                |&(scope, part): &(Scope, Estimate)| self.differs(scope, part, contrast.in_turns, rounds);
+            let differs = |&test: &Test| self.differs(test, contrast.in_turns, rounds);
             let proves = |slower: bool| {
                 bands.iter().chain(&sizes).any(|test| (test.1.mean > 0.0) == slower && differs(test))
             };
-            let has_no_slow_band =
-                bands.iter().all(|band| self.rules_out_loss(band.1) && band.1.mean <= self.margin);
+            let has_no_slow_band = bands.iter().all(|band| {
+                self.rules_out_loss(*band, contrast.in_turns, rounds) && band.1.mean <= self.margin
+            });
             let is_equivalent = contrast.has_all_sizes
                 && !failed_alone
                 && bands.iter().all(|band| self.fits_margin(band.1))
@@ -88,8 +88,10 @@ impl Rules {
                 let later =
                     with_floor(band, floor, new_error.plus(shrunk(old.variance, old.freedom, old_gain)));
                 any_proven |= later.mean > 0.0
-                    && self.differs(scope, later, contrast.in_turns, new_rounds.min(old_rounds));
-                all_ruled_out &= self.rules_out_loss(later) && !self.is_suspect(later);
+                    && self.differs((scope, later), contrast.in_turns, new_rounds.min(old_rounds));
+                all_ruled_out &=
+                    self.rules_out_loss((scope, later), contrast.in_turns, new_rounds.min(old_rounds))
+                        && !self.is_suspect(later);
             }
             any_proven || all_ruled_out
         };

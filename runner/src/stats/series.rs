@@ -88,15 +88,17 @@ impl Series {
         (value > 0.0).then(|| if self.unit.is_rate() { -value.ln() } else { value.ln() })
     }
 
-    /// A row's mean log time over some columns, if it has them all.
-    pub fn level(&self, row: &Row, columns: &[usize]) -> Option<f64> {
-        let sum: Option<f64> = columns.iter().map(|&column| self.log_time(row.values[column])).sum();
-        Some(sum? / columns.len() as f64)
+    /// Some rows' log times at a size; NaN where there is none.
+    pub fn log_times<'a>(&self, size: Option<u64>, rows: impl IntoIterator<Item = &'a Row>) -> Vec<f64> {
+        let column = self.column(size);
+        let of_row = |row: &Row| self.log_time(row.values[column?]);
+        rows.into_iter().map(|row| of_row(row).unwrap_or(f64::NAN)).collect()
     }
 
     /// Half a printed step counts as a standard error, unless the repeats spread over several steps:
     /// those that all round alike cannot average it away.
-    pub fn rounding_variance(&self, column: usize) -> f64 {
+    pub fn rounding_variance(&self, size: Option<u64>) -> f64 {
+        let Some(column) = self.column(size).filter(|_| self.resolution > 0.0) else { return 0.0 };
         let Some((least, most)) = self.positive(column).minmax().into_option() else { return 0.0 };
         if most - least > 2.5 * self.resolution { 0.0 } else { (self.resolution / least).powi(2) / 4.0 }
     }
@@ -148,8 +150,22 @@ impl Series {
         if self.rounding_matters() { self.clone() } else { levelled }
     }
 
+    /// The series without its outlying launches, if those are more than trimming removes but at most three in ten.
+    pub fn without_stray_launches(&self) -> Option<Self> {
+        let distances = self.distances();
+        let limit = outlier_limit(&[&distances], 3.0);
+        let kept = self.rows.iter().zip(&distances).filter(|(_, far)| far.is_none_or(|far| far <= limit));
+        let rows = kept.map(|(row, _)| row.clone()).collect_vec();
+        let (strays, all) = (self.rows.len() - rows.len(), self.rows.len());
+        (all >= 10 && 10 * strays > 2 * all && 10 * strays <= 3 * all).then(|| Self { rows, ..self.clone() })
+    }
+
+    fn distances(&self) -> Vec<Option<f64>> {
+        self.deviations().into_iter().map(|deviation| deviation.map(f64::abs)).collect()
+    }
+
     fn rounding_matters(&self) -> bool {
-        (0..self.sizes.len()).any(|column| self.rounding_variance(column) > 0.0)
+        self.sizes.iter().any(|&size| self.rounding_variance(size) > 0.0)
     }
 }
 
@@ -161,12 +177,18 @@ fn median_interval(mut values: Vec<f64>) -> Option<[f64; 2]> {
     Some([values[rank], values[values.len() - 1 - rank]])
 }
 
-/// Counts each side's outlying launches: beyond 25%, and beyond five robust deviations of the noisier side.
+/// How far out an outlying launch lies: beyond 25%, and beyond so many robust deviations of the noisiest side.
+fn outlier_limit(distances: &[&Vec<Option<f64>>], deviations: f64) -> f64 {
+    let spread = |side: &&Vec<Option<f64>>| 1.4826 * median(side.iter().flatten().copied().collect());
+    (deviations * distances.iter().map(spread).fold(0.0, f64::max)).max(1.25f64.ln())
+}
+
+/// Counts each side's outlying launches.
 pub fn outliers(sides: [&Series; 2]) -> [usize; 2] {
-    let distances =
-        sides.map(|side| side.deviations().into_iter().flatten().map(f64::abs).collect::<Vec<_>>());
-    let spread = distances.iter().map(|side| 1.4826 * median(side.clone())).fold(0.0, f64::max);
-    let limit = (5.0 * spread).max(1.25f64.ln());
-    distances
-        .map(|side| if side.len() < MIN_ROUNDS { 0 } else { side.iter().filter(|far| **far > limit).count() })
+    let distances = sides.map(Series::distances);
+    let limit = outlier_limit(&distances.each_ref(), 5.0);
+    distances.map(|side| {
+        let measured = side.into_iter().flatten().collect_vec();
+        if measured.len() < MIN_ROUNDS { 0 } else { measured.iter().filter(|far| **far > limit).count() }
+    })
 }

@@ -87,6 +87,8 @@ fn a_quiet_machine_holds_the_rates_with_ten_rounds_and_when_stopping_early() {
         assert!(study.power(200).iter().all(|found| *found >= 0.95));
         assert!(study.rate("equivalent", SAME, Verdict::Equivalent) >= 0.85);
         assert!(study.rate("7% called equivalent", |_| 1.07, Verdict::Equivalent) <= 0.01);
+        let one_size: Truth = |power| if power == 14 { 1.1 } else { 1.0 };
+        assert!(study.rate("10% at one size called equivalent", one_size, Verdict::Equivalent) <= 0.01);
         let stopped = study.reports(SAME, tries(50)).into_iter().flatten().map(|(_, rounds)| rounds <= 20);
         assert!(share(&study.label("stopped by 20 rounds"), stopped) >= 0.9);
     }

@@ -31,6 +31,8 @@ pub(super) enum Scope {
     SizeIn(Band),
 }
 
+pub(super) type Test = (Scope, Estimate);
+
 impl Scope {
     /// A size that is alone in its band is that band.
     fn of_size(contrast: &Contrast, index: usize) -> Self {
@@ -46,11 +48,11 @@ impl Scope {
     }
 }
 
-pub(super) fn band_tests(contrast: &Contrast) -> impl Iterator<Item = (Scope, Estimate)> {
+pub(super) fn band_tests(contrast: &Contrast) -> impl Iterator<Item = Test> {
     contrast.bands.iter().map(|&(band, estimate)| (Scope::Band(band), estimate))
 }
 
-pub(super) fn size_tests(contrast: &Contrast) -> impl Iterator<Item = (Scope, Estimate)> {
+pub(super) fn size_tests(contrast: &Contrast) -> impl Iterator<Item = Test> {
     contrast.sizes.iter().enumerate().map(|(index, size)| (Scope::of_size(contrast, index), size.1))
 }
 
@@ -117,12 +119,15 @@ impl Rules {
         ALPHA * share / (tests.max(1) * self.looks) as f64
     }
 
-    /// Only a difference may lean on its neighbours' variances, and even so its own interval must exclude zero.
-    pub(super) fn differs(&self, scope: Scope, estimate: Estimate, in_turns: bool, rounds: usize) -> bool {
-        let prior = self.priors.get(&(scope, in_turns)).copied().unwrap_or_default();
+    fn moderated(&self, (scope, estimate): Test, in_turns: bool, rounds: usize) -> Estimate {
+        self.priors.get(&(scope, in_turns)).map_or(estimate, |prior| prior.moderate(estimate, rounds))
+    }
+
+    /// However much it borrows from its neighbours, its own interval must exclude zero.
+    pub(super) fn differs(&self, (scope, estimate): Test, in_turns: bool, rounds: usize) -> bool {
         estimate.mean.abs() > self.margin
             && estimate.mean.abs() > estimate.half_width(ALPHA)
-            && prior.moderate(estimate, rounds).p_value() < self.difference_alpha(scope)
+            && self.moderated((scope, estimate), in_turns, rounds).p_value() < self.difference_alpha(scope)
     }
 
     /// Whether a size differs by so much more than the rest of its launches that their noise cannot be the cause.
@@ -138,8 +143,14 @@ impl Rules {
         estimate.mean.abs() + estimate.half_width(EQUIVALENCE_ALPHA / self.looks as f64) < self.margin
     }
 
-    pub(super) fn rules_out_loss(&self, estimate: Estimate) -> bool {
-        estimate.upper_end(EQUIVALENCE_ALPHA / self.looks as f64) < loss_limit(self.margin)
+    /// Of many sizes some lie beyond the margin by chance. One counts if its own interval excludes zero, or it is far out.
+    fn is_doubtful(&self, size: Estimate) -> bool {
+        size.mean.abs() > self.margin.max(size.half_width(ALPHA).min(loss_limit(self.margin)))
+    }
+
+    pub(super) fn rules_out_loss(&self, test: Test, in_turns: bool, rounds: usize) -> bool {
+        let alpha = EQUIVALENCE_ALPHA / self.looks as f64;
+        self.moderated(test, in_turns, rounds).upper_end(alpha) < loss_limit(self.margin)
     }
 
     pub(super) fn is_suspect(&self, estimate: Estimate) -> bool {
@@ -148,8 +159,8 @@ impl Rules {
 
     /// `failed_alone`: the cell lost a launch and its baseline did not.
     pub fn judge(&self, contrast: &Contrast, failed_alone: bool) -> Judgement {
-        let verdict_on = |(scope, estimate): (Scope, Estimate), residual: Option<&Estimate>| {
-            let differs = self.differs(scope, estimate, contrast.in_turns, contrast.rounds)
+        let verdict_on = |(scope, estimate): Test, residual: Option<&Estimate>| {
+            let differs = self.differs((scope, estimate), contrast.in_turns, contrast.rounds)
                 || residual.is_some_and(|residual| self.stands_out(scope, estimate, *residual));
             match differs {
                 true if estimate.mean > 0.0 => Verdict::Slower,
@@ -163,7 +174,9 @@ impl Rules {
             .enumerate()
             .map(|(index, test)| verdict_on(test, contrast.residuals.get(index)));
         let sizes: Vec<Verdict> = sizes.collect();
-        let open = contrast.bands.iter().filter(|band| !self.rules_out_loss(band.1));
+        let open = contrast.bands.iter().filter(|&&(band, estimate)| {
+            !self.rules_out_loss((Scope::Band(band), estimate), contrast.in_turns, contrast.rounds)
+        });
         let open_bands: Vec<Band> = open.map(|band| band.0).collect();
 
         let found = |verdict| bands.contains(&verdict) || sizes.contains(&verdict);
@@ -172,7 +185,7 @@ impl Rules {
         let is_equivalent = contrast.has_all_sizes
             && !failed_alone
             && bands.iter().all(|band| *band == Verdict::Equivalent)
-            && contrast.sizes.iter().all(|size| size.1.mean.abs() <= self.margin);
+            && !contrast.sizes.iter().any(|size| self.is_doubtful(size.1));
         let verdict = match () {
             () if found(Verdict::Slower) => Verdict::Slower,
             () if found(Verdict::Faster) && !may_be_slow => Verdict::Faster,

@@ -1,5 +1,6 @@
 /* Preloaded into MPICH's ranks to make rank 1 misbehave when it receives FAULT_SIZE bytes.
- * FAULT is stop, kill or corrupt. If FAULT_WHILE names a file, only while that exists.
+ * FAULT is stop, kill or corrupt. If FAULT_WHILE names a file, only while that exists,
+ * and FAULT_ONCE removes it.
  * With FAULT=linger, MPI_Finalize never returns. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -15,6 +16,7 @@ int MPI_Irecv(void *buffer, int count, int type, int source, int tag, int comm, 
     const char *fault = getenv("FAULT"), *flag = getenv("FAULT_WHILE");
     to_corrupt = NULL;
     if (source == 0 && count == atoi(getenv("FAULT_SIZE")) && (!flag || access(flag, F_OK) == 0)) {
+        if (getenv("FAULT_ONCE")) unlink(flag);
         if (!strcmp(fault, "stop")) raise(SIGSTOP);
         if (!strcmp(fault, "kill")) raise(SIGKILL);
         if (!strcmp(fault, "corrupt")) to_corrupt = buffer;

@@ -75,6 +75,11 @@ await_joining() {
         if (($1 > 0)) && grep -aqE '^srun: .*step creation (temporarily|still) disabled' "${logs[$1]}.err"; then
             company_obstacle=no-overlap
             return 1
+        elif has_said "$1" exit; then
+            # A rank has died. Hydra would wait for ever for one that did so before MPI_Init.
+            await_launches 3
+            stop_launch "$1" exit
+            return 1
         elif ((SECONDS - start >= timeout)); then
             stop_launch "$1" timeout
             return 1

@@ -2,6 +2,7 @@
 
 use crate::{BANDS, BENCHMARKS, MPIMATRIX, checkout, folder, launch_levels, median, succeed, summary};
 use itertools::Itertools;
+use rand::{SeedableRng, seq::IndexedRandom};
 use serde_json::Value;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -138,47 +139,66 @@ fn verdicts(campaigns: &Campaigns) {
     }
 }
 
-/// The mean over rounds of the change in time from launches to turns, with its 95% interval.
+/// The logarithm of a time, by size and then by round.
+type LogTimes = Vec<Vec<f64>>;
+
+fn log_times(
+    results: &[String],
+    cell: &str,
+    benchmark: &str,
+    (name, from, to): (&str, u64, u64),
+) -> LogTimes {
+    let direction = if benchmark.ends_with("bw") { -1.0 } else { 1.0 };
+    let at_size = |size: u64| {
+        let rounds = results.iter().flat_map(|csv| launch_levels(csv, cell, benchmark, (name, size, size)));
+        rounds.map(|level| direction * level).collect()
+    };
+    (0..23).map(|power| 1 << power).filter(|size| (from..=to).contains(size)).map(at_size).collect()
+}
+
+fn mean(values: Vec<f64>) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// A machine that jumps between a quick and a slow state blurs a mean. This sees the quick state alone.
+fn lower_quintile(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 5]
+}
+
 fn own_values(campaigns: &Campaigns) {
-    let results = campaigns.each_ref().map(|campaigns| {
-        campaigns
-            .iter()
-            .map(|campaign| fs::read_to_string(campaign.join("results.csv")).unwrap())
-            .collect_vec()
-    });
-    for (cells, title) in [(&[HOST, TWIN][..], "host"), (&[CONTAINER], "container")] {
-        println!("the {title}'s own time under turns against launches. Target: within 5%.");
+    let read = |campaign: &PathBuf| fs::read_to_string(campaign.join("results.csv")).unwrap();
+    let results = campaigns.each_ref().map(|campaigns| campaigns.iter().map(read).collect_vec());
+    for (cell, title) in [(HOST, "host"), (CONTAINER, "container")] {
+        println!(
+            "the {title}'s own time under turns against launches, with a 95% bootstrap interval. Target: within 5%."
+        );
         for benchmark in BENCHMARKS {
-            let bands = BANDS.map(|band| {
-                let [turns, launches] = results.each_ref().map(|results| {
-                    let of_cell = |cell: &&str| {
-                        results.iter().flat_map(|csv| launch_levels(csv, cell, benchmark, band)).collect_vec()
-                    };
-                    let each = cells.iter().map(of_cell).collect_vec();
-                    let of_round = |round: usize| {
-                        each.iter().map(|levels| levels[round]).sum::<f64>() / cells.len() as f64
-                    };
-                    (0..each[0].len()).map(of_round).collect_vec()
-                });
-                let direction = if benchmark.ends_with("bw") { -1.0 } else { 1.0 };
-                change_with_interval(
-                    turns
-                        .iter()
-                        .zip(launches)
-                        .map(|(turns, launches)| direction * (turns - launches))
-                        .collect(),
-                )
-            });
-            println!("| {benchmark} | {} |", bands.join(" | "));
+            let times =
+                BANDS.map(|band| results.each_ref().map(|results| log_times(results, cell, benchmark, band)));
+            for (name, average) in [("mean", mean as fn(Vec<f64>) -> f64), ("quickest fifth", lower_quintile)]
+            {
+                println!(
+                    "| {benchmark}, {name} | {} |",
+                    times.iter().map(|times| change(times, average)).join(" | ")
+                );
+            }
         }
     }
 }
 
-fn change_with_interval(log_ratios: Vec<f64>) -> String {
-    let count = log_ratios.len() as f64;
-    let mean = log_ratios.iter().sum::<f64>() / count;
-    let variance = log_ratios.iter().map(|ratio| (ratio - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    let [change, low, high] =
-        [0.0, -2.0, 2.0].map(|errors| 100.0 * (mean + errors * (variance / count).sqrt()).exp_m1());
-    format!("{change:+.1}% ({low:+.1} to {high:+.1})")
+fn change([turns, launches]: &[LogTimes; 2], average: fn(Vec<f64>) -> f64) -> String {
+    let over = |rounds: &[usize]| {
+        let level = |times: &LogTimes| {
+            mean(
+                times.iter().map(|size| average(rounds.iter().map(|&round| size[round]).collect())).collect(),
+            )
+        };
+        100.0 * (level(turns) - level(launches)).exp_m1()
+    };
+    let rounds = (0..turns[0].len()).collect_vec();
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let mut redrawn = |_| over(&rounds.iter().map(|_| *rounds.choose(&mut random).unwrap()).collect_vec());
+    let changes = (0..1000).map(&mut redrawn).sorted_by(f64::total_cmp).collect_vec();
+    format!("{:+.1}% ({:+.1} to {:+.1})", over(&rounds), changes[25], changes[974])
 }

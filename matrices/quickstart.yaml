@@ -14,4 +14,4 @@ matrix:
 
 benchmarks: [bw, latency, alltoall, startup]
 sizes: 1..1MiB
-repeats: 12
+repeats: {min: 12, max: 48}

@@ -12,6 +12,8 @@ pub const PRIOR_CAMPAIGNS: f64 = 4.0;
 const NOISY: f64 = 4.0;
 /// One that lies this many robust deviations from the others is no sample of their drift.
 const FAR: f64 = 4.0;
+/// The share that stray launches keep of what they add to a variance.
+const STRAY_WEIGHT: f64 = 1.0 / 6.0;
 
 /// One cell and benchmark, in the new campaign and in the old ones.
 pub struct Case<'a> {
@@ -78,7 +80,7 @@ impl Levels {
 }
 
 /// One stray launch more than trimming removes multiplies the variance, and among a dozen comparisons that
-/// happens one night in eight. So such launches keep their pull on the estimate, and a quarter of that on its variance.
+/// happens one night in eight. So such launches keep their pull on the estimate, and part of that on its variance.
 fn new_levels(shared: &SharedSizes, series: &Series) -> Contrast {
     let levels = shared.levels(series);
     let calm = series.without_stray_launches().map(|calm| shared.levels(&calm));
@@ -86,7 +88,7 @@ fn new_levels(shared: &SharedSizes, series: &Series) -> Contrast {
         return levels;
     };
     let steadied = |all: Estimate, calm: Estimate| Estimate {
-        variance: (all.variance + 3.0 * calm.variance.min(all.variance)) / 4.0,
+        variance: STRAY_WEIGHT * all.variance + (1.0 - STRAY_WEIGHT) * calm.variance.min(all.variance),
         ..all
     };
     Contrast { rounds: levels.rounds, floors: levels.floors.clone(), ..levels.combine(&calm, steadied) }

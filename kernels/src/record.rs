@@ -1,7 +1,16 @@
 //! The lines that the runner reads; docs/formats.md describes them.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::Write;
+use std::time::{Duration, Instant};
+
+thread_local!(static LAST_WRITTEN: Cell<Instant> = Cell::new(Instant::now()));
+
+/// How long ago this rank wrote its last line.
+pub fn silence() -> Duration {
+    LAST_WRITTEN.get().elapsed()
+}
 
 /// Writes one line with one call, so that ranks cannot interleave within it.
 pub fn record(kind: &str, fields: &[(&str, &dyn Display)]) {
@@ -14,4 +23,5 @@ pub fn record(kind: &str, fields: &[(&str, &dyn Display)]) {
     if out.write_all(line.as_bytes()).and_then(|()| out.flush()).is_err() {
         std::process::exit(74);
     }
+    LAST_WRITTEN.set(Instant::now());
 }

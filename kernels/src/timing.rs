@@ -1,7 +1,7 @@
 //! The one loop that times every benchmark.
 
 use crate::benchmarks::Operation;
-use crate::budget::{longest_warm_up, seconds_for};
+use crate::budget::{longest_warm_up, seconds_for, DEFAULT_TIME_PER_SIZE};
 use crate::turns::Turns;
 use crate::world::{seconds, World};
 
@@ -89,16 +89,10 @@ fn refill_caches(operation: &mut impl Operation, timed: u64) -> u64 {
     count
 }
 
-/// Runs `wanted` untimed iterations, or as many as fit into a few of the size's budgets. Returns how many.
-pub fn repeat(
-    world: &World,
-    operation: &mut impl Operation,
-    wanted: u64,
-    size: usize,
-    time_per_size: f64,
-) -> u64 {
+/// Runs `wanted` untimed iterations, or as many as fit into a few of the size's usual budgets. Returns how many.
+pub fn repeat(world: &World, operation: &mut impl Operation, wanted: u64, size: usize) -> u64 {
     let (mut done, mut spent) = (0, 0.0);
-    while done < wanted && spent < 4.0 * seconds_for(size as u64, time_per_size) {
+    while done < wanted && spent < 4.0 * seconds_for(size as u64, DEFAULT_TIME_PER_SIZE) {
         let count = done.max(1).min(wanted - done);
         spent += batch(world, operation, count).1;
         done += count;

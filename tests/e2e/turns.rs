@@ -105,10 +105,7 @@ fn a_world_that_does_not_fit_is_launched_alone_with_a_caveat() {
     scratch.write("busy.yaml", &variants_of_mpich(&busy, rest));
     scratch.write(
         "rationed.yaml",
-        &variants_of_mpich(
-            &[("default", ration), ("twin", ration)],
-            &rest.replace("repeats: 3", "repeats: 1"),
-        ),
+        &variants_of_mpich(&[("default", ration), ("twin", ration), ("third", ration)], rest),
     );
     // A kernel from before turns knows no such option.
     scratch.write("old-kernel", "#!/bin/sh\ncase \"$*\" in *--turns*) echo 'unknown option --turns' >&2; exit 2;; esac\nexec $HERE/busy/bin/mpich/kernel \"$@\"\n");
@@ -126,8 +123,11 @@ fn a_world_that_does_not_fit_is_launched_alone_with_a_caveat() {
         let summary = scratch.summary(campaign);
         assert!(summary.cells().iter().all(|cell| cell["status"] == "ok"), "{campaign}");
         let findings = summary.cells().iter().flat_map(|cell| list(&cell["findings"]));
-        let caveat = findings.filter(|finding| finding["code"] == "no-turns").exactly_one().unwrap();
-        assert!(caveat["evidence"].as_str().unwrap().contains(cause), "{caveat}");
+        let caveats = findings.filter(|finding| finding["code"] == "no-turns").collect_vec();
+        assert!(caveats.len() == 1 || (campaign == "rationed" && caveats.len() > 1), "{caveats:?}");
+        for caveat in caveats {
+            assert!(caveat["evidence"].as_str().unwrap().contains(cause), "{caveat}");
+        }
     }
     let summary = scratch.summary("busy");
     assert_measured_as(&summary, "mpich_host_twin_1x2", "turns");
@@ -136,6 +136,28 @@ fn a_world_that_does_not_fit_is_launched_alone_with_a_caveat() {
         scratch.read("busy/raw/mpich_host_busy_1x2/3.done").contains("reason=misfit"),
         "two attempts are enough"
     );
+}
+
+#[test]
+fn neither_a_partner_that_keeps_the_turn_nor_long_waits_count_as_a_stall() {
+    let scratch = Scratch::with_cores();
+    let hoarder = [("twin", ""), ("hoard", "LD_PRELOAD: $HERE/company.so, HABIT: hoard")];
+    let rest = "matrix: {VARIANTS}\nbenchmarks: latency\nsizes: 8\nrepeats: 1\nstall: 4s";
+    scratch.write("hoard.yaml", &variants_of_mpich(&hoarder, rest));
+    // Each wait is shorter than a heartbeat, and together they outlast `stall`.
+    let patient = [("twin", ""), ("third", ""), ("fourth", "")];
+    scratch.write("patient.yaml", &variants_of_mpich(&patient, &format!("{rest}\ntime_per_size: 1500ms")));
+    scratch.sh(&format!("{BUILD_HABITS}; for name in hoard patient; do {RUN} $name.yaml -o $name; done"));
+    for campaign in ["hoard", "patient"] {
+        for cell in scratch.summary(campaign).cells() {
+            let expected = if cell["id"] == "mpich_host_hoard_1x2" {
+                json!(["launches", ["no-turns"]])
+            } else {
+                json!(["turns", []])
+            };
+            assert_eq!(json!([cell["facts"]["interleave"], codes(cell)]), expected, "{cell:#}");
+        }
+    }
 }
 
 #[test]

@@ -153,7 +153,7 @@ fn send_untimed(
     let each_time = world.sum(operation.bytes_sent(nodes));
     let fewest = each_time.into_iter().filter(|bytes| *bytes > 0.0).reduce(f64::min)?;
     let wanted = (COUNTED_BYTES / fewest).ceil() as u64;
-    let iterations = timing::repeat(world, &mut operation, wanted, size, options.seconds_per_size);
+    let iterations = timing::repeat(world, &mut operation, wanted, size);
     Some(each_time.map(|bytes| bytes * iterations as f64))
 }
 

@@ -7,7 +7,7 @@ mod fit;
 mod ring;
 
 use crate::options::Company;
-use crate::record::record;
+use crate::record::{record, silence};
 use crate::world::{Nodes, World};
 use ring::Ring;
 use std::fs::File;
@@ -42,16 +42,20 @@ fn agree(world: &World, reason: Option<String>) -> Result<(), Unfit> {
     }
 }
 
+/// Tells the watchdog that a world's silence is no stall.
+fn heartbeat(world: &World) {
+    if world.rank == 0 && silence() > HEARTBEAT {
+        record("waiting", &[]);
+    }
+}
+
 /// What a sleeping rank does a few times a second.
 fn idler(world: &World, patience: Duration) -> impl FnMut() -> io::Result<()> + '_ {
-    let (began, mut heartbeats) = (Instant::now(), 1);
+    let began = Instant::now();
     move || {
         // A peer may still need this rank's MPI to finish the last message of the turn.
         world.progress();
-        if world.rank == 0 && began.elapsed() > HEARTBEAT * heartbeats {
-            record("waiting", &[]);
-            heartbeats += 1;
-        }
+        heartbeat(world);
         if began.elapsed() > patience {
             return Err(io::ErrorKind::TimedOut.into());
         }
@@ -91,6 +95,8 @@ impl<'a> Turns<'a> {
 
     /// Lets every other world have a turn.
     pub fn pass(&mut self) {
+        // Many short waits add up too.
+        heartbeat(self.world);
         let (began, used) = (Instant::now(), fit::background_cpu_time());
         // It fails only when patience ends. A partner that hangs is the job script's to end.
         let _ = self.ring.pass(idler(self.world, Duration::MAX));

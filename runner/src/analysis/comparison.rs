@@ -48,6 +48,11 @@ pub struct Comparison {
     pub worst: AtSize,
     pub bands: Vec<InBand>,
     pub sizes: Vec<AtSize>,
+    #[serde(skip)]
+    pub banded_sizes: Vec<Option<u64>>,
+    /// Between campaigns: how many old ones it rests on.
+    #[serde(skip)]
+    pub old_campaigns: usize,
     /// The sizes that share a `slower` or `faster` verdict.
     pub affected_sizes: Vec<u64>,
     pub rounds: usize,
@@ -155,6 +160,8 @@ impl Comparison {
             affected_sizes: sizes.iter().filter(is_affected).filter_map(|at| at.size_bytes).collect(),
             bands,
             sizes,
+            banded_sizes: contrast.banded_sizes.clone(),
+            old_campaigns: contrast.reference.as_ref().map_or(0, |reference| reference.campaigns),
             rounds: contrast.rounds,
             paired: contrast.paired,
             interleave: if contrast.in_turns { Interleave::Turns } else { Interleave::Launches },

@@ -3,7 +3,7 @@
 use super::Comparison;
 use crate::diagnose::{CellResult, Code, Finding, Status};
 use crate::matrix::{Bytes, Matrix};
-use crate::stats::{Band, Series};
+use crate::stats::Series;
 use crate::text::{number, some_of};
 use itertools::Itertools;
 use serde::Serialize;
@@ -52,19 +52,28 @@ fn at_sizes(benchmark: &str, sizes: &[Option<u64>]) -> String {
     if sizes.is_empty() { benchmark.into() } else { format!("{benchmark} at {}", some_of(&sizes, 3)) }
 }
 
-/// The sizes at which most rounds print a rate of zero, where the old values were far above the last digit.
-fn sizes_at_zero(series: &Series, earlier: &[&Series]) -> Vec<Option<u64>> {
-    let zeros = |column: usize| series.rows.iter().filter(|row| row.values[column] == 0.0).count();
+/// The sizes at which a round prints a rate of zero, where the old values were far above the last digit.
+/// Those at which most rounds do come first.
+fn sizes_at_zero(series: &Series, earlier: &[&Series]) -> [Vec<Option<u64>>; 2] {
     let was_clear = |size| {
         let values = earlier
             .iter()
             .flat_map(|old| old.column(size).into_iter().flat_map(|column| old.positive(column)));
         crate::stats::median(values.collect()) > 2.0 * series.resolution
     };
-    let is_at_zero = |(column, size): &(usize, Option<u64>)| {
-        series.unit.is_rate() && zeros(*column) >= series.rounds_at(*size).max(1) && was_clear(*size)
-    };
-    series.sizes.iter().copied().enumerate().filter(is_at_zero).map(|(_, size)| size).collect()
+    let (mut mostly, mut at_times) = (Vec::new(), Vec::new());
+    for (column, &size) in series.sizes.iter().enumerate() {
+        let zeros = series.rows.iter().filter(|row| row.values[column] == 0.0).count();
+        if zeros > 0 && series.unit.is_rate() && was_clear(size) {
+            if zeros >= series.rounds_at(size) { mostly.push(size) } else { at_times.push(size) }
+        }
+    }
+    [mostly, at_times]
+}
+
+/// Whether at least half of a series' rounds have a size.
+fn mostly_reaches(series: &Series, size: Option<u64>) -> bool {
+    2 * series.rounds_at(size) >= series.rows.len()
 }
 
 impl Coverage {
@@ -87,7 +96,8 @@ impl Coverage {
         let old_series = earlier.iter().flat_map(|old| old.usable_series());
         for benchmark in old_series.clone().map(|series| &series.benchmark).unique() {
             let same = old_series.clone().filter(|series| series.benchmark == *benchmark).collect_vec();
-            coverage.look_for_losses(cell, matrix, benchmark, &same);
+            let zeros = coverage.look_for_zeros(cell, benchmark, &same);
+            coverage.look_for_losses(cell, matrix, benchmark, &same, &zeros);
         }
         coverage.has_stopped_working |=
             cell.is_broken() && earlier.iter().any(|old| old.status == Status::Ok);
@@ -102,6 +112,22 @@ impl Coverage {
         coverage
     }
 
+    /// Returns the sizes that it has dealt with.
+    fn look_for_zeros(&mut self, cell: &CellResult, benchmark: &str, old: &[&Series]) -> Vec<Option<u64>> {
+        let Some(series) = cell.usable(benchmark) else { return Vec::new() };
+        let [mostly, at_times] = sizes_at_zero(series, old);
+        if !mostly.is_empty() {
+            let message = format!("{} now reads zero.", at_sizes(benchmark, &mostly));
+            let evidence = format!("That is under {} {}.", number(series.resolution), series.unit);
+            self.stopped(Finding::new(Code::ResultsLost, message, evidence, "Read the log at these sizes."));
+        }
+        if !at_times.is_empty() {
+            let what = at_sizes(benchmark, &at_times);
+            self.uncompared.push(Uncompared::new(cell, what, "some rounds read zero, which has no ratio"));
+        }
+        [mostly, at_times].concat()
+    }
+
     /// What the old campaigns measured of one benchmark, and the new one did not.
     fn look_for_losses(
         &mut self,
@@ -109,17 +135,19 @@ impl Coverage {
         matrix: Option<&Matrix>,
         benchmark: &str,
         old: &[&Series],
+        at_zero: &[Option<u64>],
     ) {
         let series = cell.usable(benchmark);
-        let at_zero = series.map(|series| sizes_at_zero(series, old)).unwrap_or_default();
-        if let Some(series) = series.filter(|_| !at_zero.is_empty()) {
-            let message = format!("{} now reads zero.", at_sizes(benchmark, &at_zero));
-            let evidence = format!("That is under {} {}.", number(series.resolution), series.unit);
-            self.stopped(Finding::new(Code::ResultsLost, message, evidence, "Read the log at these sizes."));
-        }
+        let error = cell.errors_after.iter().find(|(of, _)| of == benchmark);
+        let is_missing = |size: Option<u64>| {
+            let Some(series) = series.filter(|series| series.has(size)) else { return true };
+            let was_always_reached = old.iter().all(|old| old.rounds_at(size) == old.rows.len());
+            let died_before_it = error.is_some() && series.rounds_at(size) < series.rows.len();
+            (died_before_it && was_always_reached)
+                || (!mostly_reaches(series, size) && old.iter().any(|old| mostly_reaches(old, size)))
+        };
         let known = old.iter().flat_map(|old| old.measured_sizes()).sorted().dedup();
-        let missing =
-            known.filter(|size| !at_zero.contains(size) && series.is_none_or(|series| !series.has(*size)));
+        let missing = known.filter(|size| !at_zero.contains(size) && is_missing(*size));
         let sizes_asked = matrix.map(Matrix::message_sizes).unwrap_or_default();
         let is_asked = |size: &Option<u64>| {
             matrix.is_none_or(|matrix| {
@@ -138,11 +166,13 @@ impl Coverage {
         if lost.is_empty() || cell.status == Status::Pending {
             return;
         }
-        let ends_early = series.is_some_and(|series| series.sizes.last() < lost.last());
-        let error = cell.errors_after.iter().find(|(of, _)| of == benchmark && ends_early);
+        let ends_early = series.is_some_and(|series| series.sizes.last() <= lost.last());
+        let error = error.filter(|_| ends_early);
+        let is_in_some_rounds = series.is_some_and(|series| lost.iter().any(|size| series.has(*size)));
         if cell.is_broken() || error.is_some() {
             let evidence = error.map(|(_, line)| line.clone()).unwrap_or_default();
-            let message = format!("{} was measured before, and now is not.", name(&lost));
+            let how_often = if is_in_some_rounds { "is not in every round" } else { "is not" };
+            let message = format!("{} was measured before, and now {how_often}.", name(&lost));
             self.stopped(Finding::new(
                 Code::ResultsLost,
                 message,
@@ -150,7 +180,12 @@ impl Coverage {
                 "Read the log after its last result.",
             ));
         } else {
-            self.uncompared.push(Uncompared::new(cell, name(&lost), "the new campaign has no value"));
+            let reason = if is_in_some_rounds {
+                "most new rounds have no value"
+            } else {
+                "the new campaign has no value"
+            };
+            self.uncompared.push(Uncompared::new(cell, name(&lost), reason));
         }
     }
 
@@ -172,9 +207,9 @@ impl Coverage {
                 ));
                 continue;
             };
-            let is_judged =
-                |size: &Option<u64>| comparison.bands.iter().any(|judged| judged.band == Band::of(*size));
-            let unjudged = series.measured_sizes().filter(|size| !is_judged(size)).collect_vec();
+            let is_unjudged =
+                |size: &Option<u64>| !comparison.banded_sizes.contains(size) && mostly_reaches(series, *size);
+            let unjudged = series.measured_sizes().filter(is_unjudged).collect_vec();
             if !unjudged.is_empty() {
                 let (what, reason) =
                     (at_sizes(benchmark, &unjudged), "too few rounds on both sides have these sizes");

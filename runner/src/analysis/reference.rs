@@ -1,5 +1,6 @@
 //! Which nights of a series the next one is judged against.
 
+use super::comparison::{Comparison, InBand, Open};
 use super::regression::Regression;
 use crate::campaign::series::Standing;
 use crate::diagnose::{CellResult, Status};
@@ -41,21 +42,27 @@ pub fn can_serve(cells: &[CellResult]) -> bool {
 
 /// `own_exit` is what the night's cells and expectations give. Without a reference there is no `regression`.
 pub fn standing(cells: &[CellResult], own_exit: Exit, regression: Option<&Regression>) -> Standing {
+    if own_exit == Exit::Failed {
+        return Standing::LeftOut;
+    }
     let Some(regression) = regression else {
         return if can_serve(cells) { Standing::Reference } else { Standing::LeftOut };
     };
-    let is_thin = regression.old.len() < FIRM_REFERENCE;
+    let may_be_the_references_fault = |(comparison, open): (&Comparison, &Open)| {
+        let looks_like_a_loss = |band: &InBand| band.ratio.slowdown > 1.0 + regression.ruled_out.0 / 100.0;
+        comparison.old_campaigns < FIRM_REFERENCE
+            && open.needs_better_reference()
+            && !comparison.suspected
+            && !comparison.bands.iter().any(looks_like_a_loss)
+    };
     // Left out, such nights would stay undecided for ever: the reference would never gain what it lacks.
     let only_the_reference_is_wanting = || {
         can_serve(cells)
             && regression.fallen_back.is_empty()
             && regression.uncompared.iter().all(|uncompared| uncompared.lacks_reference)
-            && regression
-                .open()
-                .all(|(comparison, open)| is_thin && !comparison.suspected && open.needs_better_reference())
+            && regression.open().all(may_be_the_references_fault)
     };
     let serves = match regression.conclusion().0 {
-        _ if own_exit == Exit::Failed => false,
         Exit::Fine => true,
         Exit::Undecided => only_the_reference_is_wanting(),
         _ => false,

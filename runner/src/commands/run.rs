@@ -165,10 +165,15 @@ impl Check<'_> {
 /// A night with no reference has been compared with nothing, so it cannot pass.
 fn add_series_advice(outcome: &mut Outcome, series: &SeriesFolder, standing: Standing) {
     let folder = series.0.to_string_lossy();
+    let is_reference_vague = outcome
+        .regression
+        .iter()
+        .flat_map(|against| against.open())
+        .any(|(_, open)| open.needs_better_reference());
     match (outcome.regression.map(|regression| regression.conclusion().0), standing) {
         (None, Standing::LeftOut) => outcome.add(
             Exit::Undecided,
-            "The series has no reference yet, and this night cannot be one: that takes three finished rounds.".into(),
+            "The series has no reference yet, and this night cannot be one: that takes three finished rounds, and no failure outside `allow_failure`.".into(),
         ),
         (None, _) => outcome.add(
             Exit::Undecided,
@@ -181,6 +186,10 @@ fn add_series_advice(outcome: &mut Outcome, series: &SeriesFolder, standing: Sta
         (Some(Exit::Undecided), Standing::Reference) => {
             outcome.add(Exit::Undecided, "What is lacking is a reference, so this night joins it.".into());
         }
+        (Some(Exit::Undecided), _) if is_reference_vague => outcome.add(
+            Exit::Undecided,
+            format!("If the reference is what is wrong, `mpimatrix accept {}` replaces it.", quote(&folder)),
+        ),
         _ => {}
     }
 }

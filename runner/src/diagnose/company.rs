@@ -12,16 +12,23 @@ fn failed_only_in_company(rounds: &[Round]) -> impl Iterator<Item = (&Round, &La
     rounds.iter().filter(works_alone).filter_map(|round| Some((round, round.attempt.as_ref()?)))
 }
 
-/// The failures in company that count as the cell's own. It has taken turns in other rounds, so the worlds
-/// do fit. Memory is shared, so running out of it is never one world's fault.
+/// The failures in company that count as the cell's own: a damaged payload, or a death beside worlds with which
+/// it has got through in another round. Memory and the time limit are shared, so their end is nobody's fault.
 pub fn own_failures(rounds: &[Round]) -> Vec<(&Round, &Launch)> {
-    let fits = rounds.iter().flat_map(|round| &round.launches).any(|launch| launch.company.is_some());
-    let is_own = |attempt: &Launch| {
-        fits && attempt.unfit.is_none()
-            && !attempt.failed_with_others
-            && attempt.death != Some(Death::OutOfMemory)
+    let fits = |attempt: &Launch| {
+        let mut in_company =
+            rounds.iter().flat_map(|round| &round.launches).filter(|launch| launch.company.is_some());
+        in_company.any(|launch| attempt.members.iter().all(|member| launch.members.contains(member)))
     };
-    failed_only_in_company(rounds).filter(|(_, attempt)| is_own(attempt)).collect()
+    let is_shared = |attempt: &Launch| match attempt.death {
+        Some(Death::OutOfMemory) => true,
+        Some(Death::Timeout) => attempt.position.is_some(),
+        _ => attempt.unfit.is_some(),
+    };
+    let deaths = failed_only_in_company(rounds).filter(|(_, attempt)| fits(attempt) && !is_shared(attempt));
+    let attempts = rounds.iter().filter_map(|round| Some((round, round.attempt.as_ref()?)));
+    let damaged = attempts.filter(|(_, attempt)| !attempt.corrupt.is_empty());
+    deaths.chain(damaged).unique_by(|(round, _)| round.number).collect()
 }
 
 fn obstacle(attempt: &Launch) -> String {
@@ -62,39 +69,49 @@ pub fn fallback(rounds: &[Round]) -> Option<Finding> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::matrix::Benchmark;
 
     fn dead(death: Death) -> Launch {
-        Launch { death: Some(death), ..Launch::default() }
+        Launch { death: Some(death), members: vec![0, 1], ..Launch::default() }
     }
 
     fn after(attempt: Launch, alone: Launch) -> Round {
         Round { number: 1, attempt: Some(attempt), launches: vec![alone], ..Round::default() }
     }
 
-    /// How many failures in company are the cell's own, and whether it gets the caveat.
-    fn judged(first: Round, has_taken_turns: bool) -> (usize, bool) {
-        let launch = Launch { company: has_taken_turns.then(String::new), ..Launch::default() };
+    /// How many failures in company are the cell's own, and whether it gets the caveat,
+    /// if in another round it has taken turns among these members.
+    fn judged(first: Round, members: &[usize]) -> (usize, bool) {
+        let company = (!members.is_empty()).then(String::new);
+        let launch = Launch { company, members: members.into(), ..Launch::default() };
         let rounds = [first, Round { number: 2, launches: vec![launch], ..Round::default() }];
         (own_failures(&rounds).len(), fallback(&rounds).is_some())
     }
 
     #[test]
-    fn a_death_in_company_is_the_cells_own_only_if_it_fits_there_otherwise() {
-        assert_eq!(judged(after(dead(Death::Crash), Launch::default()), true), (1, false));
-        assert_eq!(judged(after(dead(Death::Crash), Launch::default()), false), (0, true));
+    fn a_death_in_company_is_the_cells_own_only_if_it_fits_beside_those_worlds_otherwise() {
+        let among = |members| judged(after(dead(Death::Crash), Launch::default()), members);
+        assert_eq!([among(&[1, 0]), among(&[0, 1, 2])], [(1, false); 2]);
+        assert_eq!([among(&[]), among(&[0, 2])], [(0, true); 2]);
     }
 
     #[test]
     fn what_the_company_may_have_caused_is_a_caveat() {
-        let together = Launch { failed_with_others: true, ..dead(Death::Stall) };
+        let out_of_time = Launch { position: Some((Benchmark::Bw, None)), ..dead(Death::Timeout) };
         let declined = Launch { unfit: Some("no room".into()), ..dead(Death::Crash) };
-        for attempt in [dead(Death::OutOfMemory), together, declined] {
-            assert_eq!(judged(after(attempt, Launch::default()), true), (0, true));
+        for attempt in [dead(Death::OutOfMemory), out_of_time, declined] {
+            assert_eq!(judged(after(attempt, Launch::default()), &[0, 1]), (0, true));
         }
     }
 
     #[test]
+    fn a_damaged_payload_always_counts() {
+        let damaged = Launch { corrupt: vec![(Benchmark::Bw, Some(8))], ..Launch::default() };
+        assert_eq!(judged(after(damaged, Launch::default()), &[]), (1, false));
+    }
+
+    #[test]
     fn a_cell_that_fails_alone_too_is_judged_by_that_launch() {
-        assert_eq!(judged(after(dead(Death::Crash), dead(Death::Crash)), true), (0, false));
+        assert_eq!(judged(after(dead(Death::Crash), dead(Death::Crash)), &[0, 1]), (0, false));
     }
 }

@@ -44,8 +44,8 @@ pub struct Launch {
     pub finished: bool,
     /// The name of the worlds that it took turns with.
     pub company: Option<String>,
-    /// Whether another of those worlds failed too.
-    pub failed_with_others: bool,
+    /// The cells among them that had been started, by their places in the manifest.
+    pub members: Vec<usize>,
     /// Why it declined to take turns.
     pub unfit: Option<String>,
 }
@@ -56,7 +56,7 @@ impl Launch {
         let status = entry.number("status").unwrap_or(1);
         let mut launch = Self { started: entry.number("began").unwrap_or(0), status, ..Self::default() };
         launch.company = entry.get("company").map(String::from);
-        launch.failed_with_others = entry.number("unfinished") > Some(1);
+        launch.members = entry.text("members").split(',').filter_map(|cell| cell.parse().ok()).collect();
         let part: Vec<Benchmark> =
             entry.text("part").split(',').filter_map(|name| name.parse().ok()).collect();
         let out_of_memory = launch.read_records(&output);
@@ -76,6 +76,9 @@ impl Launch {
         };
         launch.was_stopped = matches!(death, Death::Stall | Death::Timeout);
         launch.death = (!launch.finished).then_some(death);
+        if entry.get("ending") == Some("called-off") {
+            (launch.death, launch.status) = (None, 0);
+        }
         Self { output, errors, ..launch }
     }
 

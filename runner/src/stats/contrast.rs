@@ -33,6 +33,8 @@ pub struct Contrast {
     pub overall: Estimate,
     pub bands: Vec<(Band, Estimate)>,
     pub sizes: Vec<(Option<u64>, Estimate)>,
+    /// The sizes that the bands are made of.
+    pub banded_sizes: Vec<Option<u64>>,
     /// For each size, how far it lies from the others within the same launches. Empty where that cannot matter.
     pub residuals: Vec<Estimate>,
     pub rounds: usize,
@@ -51,6 +53,7 @@ pub struct Contrast {
 pub struct Reference {
     pub new_rounds: usize,
     pub old_rounds: usize,
+    pub campaigns: usize,
     /// Their level in each band.
     pub bands: Vec<Estimate>,
 }
@@ -119,6 +122,7 @@ impl SharedSizes {
             overall: of_group(&banded).0,
             bands,
             sizes,
+            banded_sizes: banded.iter().map(|size| size.0).collect(),
             residuals: Vec::new(),
             rounds,
             paired: false,

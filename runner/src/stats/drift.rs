@@ -13,7 +13,7 @@ const NOISY: f64 = 4.0;
 /// One that lies this many robust deviations from the others is no sample of their drift.
 const FAR: f64 = 4.0;
 /// The share that stray launches keep of what they add to a variance.
-const STRAY_WEIGHT: f64 = 1.0 / 6.0;
+const STRAY_WEIGHT: f64 = 0.2;
 
 /// One cell and benchmark, in the new campaign and in the old ones.
 pub struct Case<'a> {
@@ -59,7 +59,7 @@ impl Levels {
     }
 
     fn contrast(self, drift: Estimate) -> Option<Across> {
-        let campaigns = self.old.len() as f64;
+        let (count, campaigns) = (self.old.len(), self.old.len() as f64);
         let own_drifts = excess_variances(&self.old);
         let old = self
             .old
@@ -69,6 +69,7 @@ impl Levels {
         let reference = Reference {
             new_rounds: self.new.rounds,
             old_rounds: old.rounds,
+            campaigns: count,
             bands: old.bands.iter().map(|band| band.1).collect(),
         };
         let mut contrast = Contrast { reference: Some(reference), ..self.new.combine(&old, Estimate::minus) };

@@ -77,6 +77,26 @@ fn sizes_that_are_gone_fail_if_the_run_died_and_never_pass_unless_the_matrix_dro
 }
 
 #[test]
+fn sizes_that_only_some_rounds_reach_do_not_pass() {
+    let dying = |rounds: usize| {
+        let mut series = quiet(2, 1.0);
+        series.rows.iter_mut().take(rounds).for_each(|row| row.values[20..].fill(f64::NAN));
+        imported(series)
+    };
+    let old = night(1, 1.0);
+    let regression = compare([&old], &dying(9));
+    assert_eq!(regression.conclusion().0, Exit::Undecided);
+    assert_eq!(
+        regression.uncompared.iter().exactly_one().unwrap().to_string(),
+        "a_host_1x2, latency at 1 MiB, 2 MiB, 4 MiB: most new rounds have no value"
+    );
+    let mut log = dying(2);
+    assert_eq!(compare([&old], &log).conclusion().0, Exit::Fine);
+    log.cells[0].errors_after.push(("latency".into(), "Segmentation fault".into()));
+    assert_concludes(&compare([&old], &log), Exit::Failed, "1 cell stopped working");
+}
+
+#[test]
 fn a_cell_that_was_partial_fails_when_it_loses_more_and_is_undecided_when_it_does_not() {
     let both = manifest("mpi: {a: }\nbenchmarks: [latency, bcast]");
     let partial = |manifest: &Manifest, benchmarks: &[&str]| {
@@ -98,6 +118,10 @@ fn a_bandwidth_of_zero_has_stopped_working() {
     let bandwidth =
         |seed| Series { unit: Unit::MegabytesPerSecond, resolution: 0.01, ..named("bw", quiet(seed, 900.0)) };
     let mut dead = bandwidth(2);
+    dead.rows.iter_mut().take(4).for_each(|row| row.values[22] = 0.0);
+    let regression = compare([&imported(bandwidth(1))], &imported(dead.clone()));
+    assert_eq!(regression.conclusion().0, Exit::Undecided);
+    assert!(regression.uncompared[0].to_string().contains("bw at 4 MiB: some rounds read zero"));
     dead.rows.iter_mut().for_each(|row| row.values[22] = 0.0);
     let regression = compare([&imported(bandwidth(1))], &imported(dead));
     assert_eq!(regression.conclusion().0, Exit::Failed);
@@ -112,12 +136,12 @@ fn what_was_asked_for_and_not_compared_does_not_pass() {
     let new_benchmark = side(&manifest("mpi: {a: }\nbenchmarks: [latency, bcast]"), |_| {
         vec![quiet(2, 1.0), named("bcast", quiet(3, 1.0))]
     });
-    let (old, small) = (night(1, 1.0), side(&manifest(ONE), |_| vec![cut_at(17, quiet(1, 1.0))]));
+    let (old, small) = (night(1, 1.0), side(&manifest(ONE), |_| vec![cut_at(18, quiet(1, 1.0))]));
     for (old, new, missing) in [
         (&half_invalid, &half_invalid, "b_host_1x2: it is invalid"),
         (&old, &new_cell, "b_host_1x2: no old campaign has this cell"),
         (&old, &new_benchmark, "a_host_1x2, bcast: no old campaign has it"),
-        (&small, &old, "a_host_1x2, latency at 128 KiB"),
+        (&small, &old, "a_host_1x2, latency at 256 KiB"),
     ] {
         let regression = compare([old], new);
         assert_eq!(regression.conclusion().0, Exit::Undecided, "{missing}");

@@ -150,7 +150,7 @@ fn odd_nights_do_not_blind_a_series() {
 fn a_series_recovers_from_a_noisy_first_night_and_takes_in_a_new_cell() {
     let (one, two) = (manifest("mpi: {a: }"), manifest("mpi: {a: , b: }"));
     let mut series = Nightly::default();
-    series.add(side(&one, |_| vec![Machine::new(1, 0.7).series(10, |_| 1.0, 0.9)]));
+    series.add(side(&one, |_| vec![Machine::new(1, 0.7).series(10, |_| 1.0, 1.2)]));
     let mut add = |manifest: &Manifest, slowdown| {
         let seed = series.nights.len();
         series.add(side(manifest, |_| vec![quiet(seed, slowdown)]))
@@ -158,4 +158,32 @@ fn a_series_recovers_from_a_noisy_first_night_and_takes_in_a_new_cell() {
     let exits =
         [add(&one, 1.0), add(&one, 1.0), add(&two, 1.0), add(&two, 1.0), add(&two, 1.3), add(&two, 1.3)];
     assert_eq!(exits.map(|exit| exit as u8), [3, 0, 3, 0, 1, 1]);
+}
+
+#[test]
+fn neither_a_failed_night_nor_a_far_slower_one_becomes_the_reference() {
+    let manifest = manifest("mpi: {a: }");
+    let vague = side(&manifest, |_| vec![Machine::new(1, 0.7).series(10, |_| 1.0, 1.0)]);
+    assert_eq!(reference::standing(&vague.cells, Exit::Failed, None), Standing::LeftOut);
+    let level = compare([&side(&manifest, |_| vec![quiet(1, 1.0)])], &vague).comparisons[0].overall.slowdown;
+    let standing = |slowdown: f64| {
+        let tonight = side(&manifest, |_| vec![quiet(2, level * slowdown)]);
+        let regression = compare([&vague], &tonight);
+        assert_eq!(regression.conclusion().0, Exit::Undecided);
+        reference::standing(&tonight.cells, Exit::Fine, Some(&regression))
+    };
+    assert_eq!([standing(1.0), standing(1.3)], [Standing::Reference, Standing::LeftOut]);
+}
+
+#[test]
+fn a_cell_that_joins_an_old_series_with_a_noisy_night_gains_a_better_reference() {
+    let (one, two) = (manifest("mpi: {a: }"), manifest("mpi: {a: , b: }"));
+    let mut series = Nightly::default();
+    for seed in 0..4 {
+        series.add(side(&one, |_| vec![quiet(seed, 1.0)]));
+    }
+    let noisy = || Machine::new(1, 0.7).series(10, |_| 1.0, 1.2);
+    series.add(side(&two, |cell| vec![if cell == 0 { quiet(4, 1.0) } else { noisy() }]));
+    let exits = [5, 6].map(|seed| series.add(side(&two, |_| vec![quiet(seed, 1.0)])));
+    assert_eq!(exits, [Exit::Undecided, Exit::Fine]);
 }

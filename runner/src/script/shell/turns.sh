@@ -1,6 +1,7 @@
 # ---- Taking turns ----
 # A company is cells whose first parts are alive together. A world that does not get through that is launched
-# again alone, and the report judges from both launches whether it is broken or just does not fit.
+# again alone, and the report judges from both launches whether it is broken or just does not fit. The others
+# start over, since they measured beside its death.
 
 # take_turns CELL...: leaves each cell's lines in turn_records. Fails if Slurm was at fault.
 take_turns() {
@@ -34,7 +35,7 @@ reason_to_stay_apart() {
 
 # Launches $company once, and leaves in it the cells that must start over because of another.
 run_company() {
-    local name place cell part layouts="" spoiler="" unfinished=() rest=()
+    local name place cell part layouts="" members="" unjoined="" spoilt="" rest=()
     name=$$-$(now)
     logs=()
     for cell in "${company[@]}"; do layouts+=${layouts:+,}${cell_layouts[cell]}; done
@@ -42,30 +43,35 @@ run_company() {
     for place in "${!company[@]}"; do
         cell=${company[place]}
         part=${cell_parts[cell]%%$'\n'*}
+        members+=${members:+,}$cell
         takes_turns=yes start_launch "$place" "$part" --turns "$name:$place:$layouts"
-        await_joining "$place" || { spoiler=$place; break; }
+        await_joining "$place" || { unjoined=$place spoilt=yes; stop_launches; break; }
     done
-    if [[ -n $spoiler ]]; then stop_launches; else watch_launches $((timeout * ${#company[@]})); fi
+    watch_launches $((timeout * ${#company[@]}))
     for place in "${!logs[@]}"; do
         rule_out_the_site "$place" || return 1
-        has_said "$place" unfit && spoiler=${spoiler:-$place}
-        has_said "$place" end || unfinished+=("$place")
+        has_said "$place" end || spoilt=yes
     done
-    [[ -z $spoiler ]] || unfinished=("$spoiler")
     for place in "${!company[@]}"; do
         cell=${company[place]}
         part=${cell_parts[cell]%%$'\n'*}
         if [[ -n $company_obstacle ]]; then
             turn_records[cell]=$(emit apart "reason=$company_obstacle")
-        elif [[ " ${unfinished[*]} " == *" $place "* ]]; then
-            turn_records[cell]=$(describe_launch attempt "$place" "company=$name" "unfinished=${#unfinished[@]}")
-        elif [[ -n $spoiler ]]; then
-            rest+=("$cell")
+        elif [[ -z $spoilt ]]; then
+            turn_records[cell]=$(describe_launch launch "$place" "company=$name" "members=$members")
+        elif [[ $place == "$unjoined" ]] || has_gone_wrong "$place"; then
+            turn_records[cell]=$(describe_launch attempt "$place" "company=$name" "members=$members")
         else
-            turn_records[cell]=$(describe_launch launch "$place" "company=$name")
+            rest+=("$cell")
         fi
     done
     company=("${rest[@]}")
+}
+
+# Whether a world was started, and did something that a fresh start must not make us forget.
+has_gone_wrong() {
+    [[ -n ${logs[$1]:-} ]] || return 1
+    has_said "$1" corrupt || { [[ ${endings[$1]} != called-off ]] && ! has_said "$1" end; }
 }
 
 await_joining() {

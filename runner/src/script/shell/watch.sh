@@ -50,6 +50,7 @@ stop_launches() {
 # A world that says it is waiting for its turn has not stalled.
 watch_launches() {
     local limit=$1 start=$SECONDS moved=() seen=() place lines tick=$(((stall < timeout ? stall : timeout) / 4 + 1))
+    local last_stalled="" steps_then=""
     ((tick <= 10)) || tick=10
     while ((${#pids[@]})); do
         await_launches "$tick"
@@ -58,6 +59,7 @@ watch_launches() {
             ((lines == ${seen[place]:-0})) || seen[place]=$lines moved[place]=$SECONDS
             if ((lines > 0 && SECONDS - moved[place] >= stall)); then
                 stop_launch "$place" stall
+                note_stall "$place"
             elif ((SECONDS - start >= limit)); then
                 stop_launch "$place" timeout
             else
@@ -67,6 +69,16 @@ watch_launches() {
             ((${#pids[@]} == 0)) || on_every_node bash "$campaign/bin/sweep.sh" "${tokens[place]}"
         done
     done
+}
+
+# A rank that hangs just before it passes the turn makes the next world fall silent first.
+# So a world is cleared if its end got nothing moving, and another then stalls.
+note_stall() {
+    local steps
+    has_said "$1" end && return
+    steps=$(grep -ahE $'@mpimatrix\t(size|result|end)\t' "${logs[@]/%/.out}" | wc -l)
+    [[ $steps == "$steps_then" ]] && endings[last_stalled]=called-off
+    last_stalled=$1 steps_then=$steps
 }
 
 # has_said PLACE KIND

@@ -1,5 +1,6 @@
 //! Page-aligned message buffers, and the pattern that shows whether a payload arrived.
 
+use crate::protocol::Kind;
 use crate::record::record;
 use std::ops::{Deref, DerefMut};
 
@@ -15,7 +16,7 @@ impl Buffer {
         unsafe {
             let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
             if libc::posix_memalign(&mut start, page, length.max(1)) != 0 {
-                record("out-of-memory", &[("bytes", &length)]);
+                record(Kind::OutOfMemory, &[("bytes", &length)]);
                 std::process::exit(71);
             }
             start.cast::<u8>().write_bytes(0, length);

@@ -1,5 +1,6 @@
 //! What only the running program can tell: its world, its MPI library and its binding.
 
+use crate::protocol::{is_mpi_library, Kind, VERSION};
 use crate::record::record;
 use crate::world::World;
 use mpi::ffi;
@@ -23,16 +24,17 @@ pub fn allowed_cpus() -> String {
 
 pub fn report(world: &World) {
     record(
-        "world",
+        Kind::World,
         &[("rank", &world.rank), ("size", &world.size), ("host", &host_name()), ("cpus", &allowed_cpus())],
     );
     if world.rank == 0 {
+        record(Kind::Protocol, &[("version", &VERSION)]);
         let maps = read_to_string("/proc/self/maps").unwrap_or_default();
         record(
-            "mpi",
+            Kind::Mpi,
             &[
                 ("version", &mpi_version()),
-                ("library", &mapped_library(&maps, is_mpi).unwrap_or_default()),
+                ("library", &mapped_library(&maps, is_mpi_library).unwrap_or_default()),
                 ("libfabric", &libfabric_version(&maps).unwrap_or_default()),
                 ("ucx", &ucx_version(&maps).unwrap_or_default()),
             ],
@@ -49,7 +51,7 @@ pub fn report_ready(world: &World) {
     if world.rank == 0 {
         let ready = now - Duration::from_secs_f64(shortest_wait);
         let micros = ready.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-        record("ready", &[("at", &micros)]);
+        record(Kind::Ready, &[("at", &micros)]);
     }
 }
 
@@ -62,12 +64,6 @@ fn mpi_version() -> String {
     let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
     let first_line = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     first_line.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn is_mpi(file: &str) -> bool {
-    let stem = file.split(".so").next().unwrap_or_default();
-    ["libmpi", "libmpich", "libmpi_ibm", "libmpi_cray", "libmpi_abi"].contains(&stem)
-        || ["libmpi_gnu", "libmpi_intel", "libmpi_nvidia", "libmpi_aocc"].iter().any(|p| stem.starts_with(p))
 }
 
 fn mapped_library(maps: &str, wanted: impl Fn(&str) -> bool) -> Option<&str> {

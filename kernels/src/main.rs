@@ -5,6 +5,8 @@ mod budget;
 mod buffer;
 mod evidence;
 mod options;
+#[allow(dead_code)] // The runner uses the other half.
+mod protocol;
 mod record;
 mod timing;
 mod turns;

@@ -1,5 +1,6 @@
-//! The lines that the runner reads; docs/formats.md describes them.
+//! Writes the protocol's lines.
 
+use crate::protocol::{line, Kind};
 use std::cell::Cell;
 use std::fmt::Display;
 use std::io::Write;
@@ -13,12 +14,8 @@ pub fn silence() -> Duration {
 }
 
 /// Writes one line with one call, so that ranks cannot interleave within it.
-pub fn record(kind: &str, fields: &[(&str, &dyn Display)]) {
-    let mut line = format!("@mpimatrix\t{kind}");
-    for (key, value) in fields {
-        line += &format!("\t{key}={}", value.to_string().replace(['\t', '\n', '\r'], " "));
-    }
-    line += "\t;\n";
+pub fn record(kind: Kind, fields: &[(&str, &dyn Display)]) {
+    let line = line(kind, fields);
     let mut out = std::io::stdout().lock();
     if out.write_all(line.as_bytes()).and_then(|()| out.flush()).is_err() {
         std::process::exit(74);

@@ -105,6 +105,14 @@ impl<T, E: Display> IoContext<T> for Result<T, E> {
     }
 }
 
+/// An error from a parser of single values, which writes "cause; remedy".
+impl From<String> for Error {
+    fn from(problem: String) -> Self {
+        let (message, remedy) = problem.rsplit_once("; ").unwrap_or((&problem, ""));
+        Self::input(message, remedy)
+    }
+}
+
 /// The remedy for a word that is not among `known`.
 pub fn choose_from<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_string()).collect();

@@ -3,29 +3,34 @@
 //! This library is internal: it exists so that the logic can be tested, and may change in any release.
 //! The command line, the matrix file and the stored formats are what stays stable.
 
-mod analysis;
 mod build;
-mod campaign;
 mod cli;
-mod commands;
+mod config;
 mod diagnose;
-mod drive;
 mod error;
 mod files;
 mod ingest;
-mod matrix;
-mod output;
+mod judge;
+#[cfg(test)]
+mod layers;
+mod model;
 mod plan;
-mod plot;
+mod present;
 mod process;
-mod report;
-mod scheduler;
+#[path = "../../kernels/src/protocol.rs"]
+#[allow(dead_code, reason = "the kernel uses the other half")]
+mod protocol;
+mod run;
 mod script;
-mod setup;
+mod shell;
+mod site;
 mod stats;
+mod store;
 mod text;
+mod words;
+mod workload;
 
-pub use commands::main;
+pub use cli::main;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

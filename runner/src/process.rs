@@ -37,6 +37,10 @@ pub fn ask(program: &str, arguments: &[&str]) -> Option<String> {
     outcome.succeeded.then_some(outcome.output)
 }
 
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// Names one process for all time: a pid alone is reused.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -54,12 +58,7 @@ impl Identity {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
         let fields: Vec<_> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
         let started = fields.get(19).filter(|_| fields[0] != "Z").map(ToString::to_string);
-        Self {
-            host: crate::campaign::host_name(),
-            pid,
-            space: format!("{} {}", boot.trim(), namespace.display()),
-            started,
-        }
+        Self { host: host_name(), pid, space: format!("{} {}", boot.trim(), namespace.display()), started }
     }
 
     /// `None` where this host cannot tell.

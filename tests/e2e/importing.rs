@@ -77,3 +77,69 @@ fn a_file_is_added_once_and_a_bad_one_stops_the_whole_import() {
         .collect_vec();
     insta::assert_debug_snapshot!(series);
 }
+
+#[test]
+fn a_campaigns_own_tables_give_the_same_rows_and_verdicts() {
+    let scratch = Scratch::new();
+    for format in ["format-1", "format-2"] {
+        scratch.sh(&format!(r#"rm -rf c csv parquet; cp -r "$CHECKOUT/tests/fixtures/{format}" c; mpimatrix collect c
+            for kind in csv parquet; do
+                mpimatrix import c/results.$kind -o $kind; mpimatrix report $kind; diff c/results.csv $kind/results.csv
+            done"#));
+        let ratios = |campaign: &str| {
+            let summary = scratch.summary(campaign);
+            let facets = ["cell", "baseline", "benchmark", "slowdown", "paired", "interleave"];
+            list(&summary.0["comparisons"]).iter().map(|c| facets.map(|key| c[key].to_string())).collect_vec()
+        };
+        assert!(!ratios("c").is_empty());
+        assert_eq!([ratios("csv"), ratios("parquet")], [ratios("c"), ratios("c")]);
+    }
+}
+
+#[test]
+fn a_spreadsheet_with_its_own_headers_and_axes_is_compared() {
+    let scratch = Scratch::new();
+    let runs = [
+        ("gcc", "100,1"),
+        ("gcc", "99,8"),
+        ("gcc", "100,3"),
+        ("icx", "80,2"),
+        ("icx", "79,9"),
+        ("icx", "80,0"),
+    ];
+    let rows = runs.map(|(compiler, speed)| format!("{compiler};{speed}\r\n")).concat();
+    scratch.write("runs.csv", &format!("GROMACS in May\r\n\r\nCompiler;Speed (ns/day)\r\n{rows}"));
+    scratch.write("hours.csv", "benchmark,value,unit\nmd,2,h\n");
+    scratch.sh("import() { mpimatrix import runs.csv -o c --column cc=Compiler --column value=Speed --set benchmark=md \"$@\"; }
+        step undirected import; step slip import --set better=higher taget=host; step baseline import --set better=higher --baseline c=gcc; test ! -e c
+        import --set better=higher site=here --baseline cc=gcc; step report mpimatrix report c
+        step units mpimatrix import hours.csv -o c; step figure mpimatrix figure c --series cc --where site=here
+        step absent mpimatrix figure c --series compiler; step ignored mpimatrix compare c c --ignore sight");
+    scratch.assert_step("undirected", 2, &["whether more ns/day is better"]);
+    scratch.assert_step("slip", 2, &["did you mean `target`"]);
+    scratch.assert_step("report", 0, &["Does cc=icx cost anything against cc=gcc? Yes", "+25.0% slower"]);
+    scratch.assert_step("units", 2, &["has md in h", "in ns/day"]);
+    scratch.assert_step("figure", 0, &["md-blog.svg"]);
+    for step in ["baseline", "absent", "ignored"] {
+        scratch.assert_step(step, 2, &["unknown axis"]);
+    }
+}
+
+#[test]
+fn gpu_output_takes_the_name_of_a_run_only_under_the_right_label() {
+    let scratch = Scratch::new();
+    let header =
+        "# OSU MPI-CUDA Bandwidth Test v7.5\n# Send Buffer on DEVICE (D) and Receive Buffer on DEVICE (D)";
+    scratch.write("gpu.txt", &format!("{header}\n# Size      Bandwidth (MB/s)\n1024   300.50\n"));
+    scratch.sh(r#"mpimatrix import gpu.txt -o c --set buffers=cuda; mpimatrix collect c
+        step rocm mpimatrix import gpu.txt -o c --set buffers=rocm; step host mpimatrix import gpu.txt -o c --set buffers=host
+        step plain mpimatrix import "$CHECKOUT/tests/fixtures/outputs/osu-7.5.txt" -o c --set buffers=cuda"#);
+    let row = &scratch.rows("c/results.csv")[0];
+    assert_eq!(
+        ["cell", "benchmark", "buffers", "value"].map(|key| &row[key]),
+        ["osu_cuda", "bw", "cuda", "300.5"]
+    );
+    for step in ["rocm", "host", "plain"] {
+        scratch.assert_step(step, 2, &["against --set buffers"]);
+    }
+}

@@ -1,6 +1,7 @@
 //! What needs no MPI: plans, scripts, stored campaigns and references.
 
 use crate::support::{Scratch, list};
+use itertools::Itertools;
 
 #[test]
 fn a_bad_matrix_is_refused_before_anything_is_written() {
@@ -36,13 +37,15 @@ fn every_job_script_passes_shellcheck() {
 name: "it's $(odd) %j"
 mpi: {"a b": {modules: "x`y`", spack: "m %gcc", guix: [m], setup: "echo $HOME", env: {X: "it's\n\\ ~ \"$(id)\" “q”"}}}
 images: {"$i": {path: "a b.sif", setup: "true"}}
-matrix: {runtime: [apptainer, charliecloud], model: [contained, bind], suite: [builtin, osu, imb]}
-benchmarks: [bw, spawn]
+matrix: {runtime: [apptainer, charliecloud], model: [contained, bind], suite: [builtin, osu, imb], threads: 2}
+axes: {v: "$(id) '"}
+applications: {app: {command: [x, "{v}"], files: odd.yaml, metrics: {t: {pattern: (.), file: "a $b", unit: s}}}}
+benchmarks: [bw, spawn, app]
 hooks: {before_job: "echo $X", after_round: [date, "false || true"]}"#);
     scratch.sh(r#"for matrix in "$CHECKOUT"/matrices/*.yaml odd.yaml; do mpimatrix plan "$matrix" -o "$(basename "$matrix" .yaml)"; done
         mpimatrix plan odd.yaml --scheduler local -o "local dir"
         shellcheck ./*/jobs/001*.sbatch odd/bin/*.sh; ls ./*/jobs/001*.sbatch >checked"#);
-    assert_eq!(scratch.read("checked").lines().count(), 8);
+    assert_eq!(scratch.read("checked").lines().count(), 10);
 }
 
 #[test]
@@ -68,6 +71,63 @@ fn a_stored_campaign_of_format_1_opens_whole_with_no_tool_on_path() {
         first["verdict"],
         first["slowdown"].as_f64().unwrap()
     ));
+}
+
+#[test]
+fn a_stored_campaign_of_format_2_opens_whole() {
+    let scratch = Scratch::new();
+    scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-2" old; mpimatrix report old"#);
+    let summary = scratch.summary("old");
+    let cells = summary
+        .cells()
+        .iter()
+        .map(|cell| format!("{} {} {}", cell["id"], cell["status"], cell["transport"]["within_nodes"]));
+    let comparisons = list(&summary.0["comparisons"]).iter().map(|c| {
+        format!(
+            "{} {} {} {:.4}",
+            c["benchmark"],
+            c["interleave"],
+            c["verdict"],
+            c["slowdown"].as_f64().unwrap()
+        )
+    });
+    let results = scratch.read("old/results.csv");
+    let ends = results.lines().take(2).chain(results.lines().last()).map(String::from);
+    let rows = format!("{} rows", results.lines().count() - 1);
+    insta::assert_snapshot!(cells.chain(comparisons).chain([rows]).chain(ends).join("\n"));
+}
+
+#[test]
+fn the_matrices_of_the_first_release_keep_their_cell_ids() {
+    let scratch = Scratch::new();
+    let mut ids = String::new();
+    for name in ["ciq-2023", "lab", "nightly", "quickstart", "transports", "userns-workarounds"] {
+        scratch.sh(&format!(r#"mpimatrix plan "$CHECKOUT/matrices/{name}.yaml" --json >plan.json"#));
+        let plan = scratch.json("plan.json");
+        ids.extend(
+            list(&plan["cells"]).iter().map(|cell| format!("{name} {}\n", cell["id"].as_str().unwrap())),
+        );
+    }
+    insta::assert_snapshot!(ids);
+}
+
+#[test]
+fn a_plan_lists_its_comparisons_or_says_how_to_get_some() {
+    let scratch = Scratch::new();
+    scratch.write("none.yaml", "mpi: {a: , b: }");
+    scratch.write("some.yaml", "mpi: {a: , b: }\naxes: {queue: [x, y]}\nslurm: {partition: '{queue}'}\nbaselines: {mpi: a, queue: x}");
+    scratch.sh("step none mpimatrix plan none.yaml; step some mpimatrix plan some.yaml; mpimatrix plan some.yaml --json >plan.json");
+    scratch.assert_step("none", 0, &["nothing is compared", "add `baselines: {mpi: a}`"]);
+    scratch.assert_step(
+        "some",
+        0,
+        &["b_host_queue-x_1x2  a_host_queue-x_1x2  mpi    turns", "queue  separate jobs"],
+    );
+    let plan = scratch.json("plan.json");
+    assert_eq!(
+        list(&plan["comparisons"]).iter().map(|comparison| &comparison["paired"]).collect_vec(),
+        [true, true, false, false]
+    );
 }
 
 #[test]

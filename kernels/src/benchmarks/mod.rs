@@ -5,6 +5,7 @@ mod point_to_point;
 pub mod spawn;
 
 use crate::options::Options;
+use crate::protocol::Kind;
 use crate::record::record;
 use crate::timing;
 use crate::turns::{Turns, Unfit};
@@ -116,7 +117,7 @@ pub fn run_all(world: &World, options: &Options) -> Result<(), Unfit> {
         show_transport(world, &nodes, options, turns);
     }
     if world.rank == 0 {
-        record("end", &[]);
+        record(Kind::End, &[]);
     }
     // Shutting down would disturb the worlds that still have a turn to come.
     turns.iter_mut().for_each(Turns::pass);
@@ -135,7 +136,7 @@ fn show_transport(world: &World, nodes: &Nodes, options: &Options, turns: &Turns
     };
     let [within, between] = turns.counting_traffic(send_all);
     if world.rank == 0 {
-        record("counted", &[("within", &within.floor()), ("between", &between.floor())]);
+        record(Kind::Counted, &[("within", &within.floor()), ("between", &between.floor())]);
     }
 }
 
@@ -168,16 +169,16 @@ struct Sweep<'a, 'world> {
 impl Sweep<'_, '_> {
     fn run(mut self) -> Result<(), Unfit> {
         let (name, world, options) = (self.name, self.world, self.options);
-        self.announce("begin", None, &[]);
+        self.announce(Kind::Begin, None, &[]);
         // Start-up repeats nothing, and is over by now: the runner takes it from the `ready` line.
         with_operation!(name, world, options, |operation| self.over_sizes(operation)).transpose()?;
         if name == "spawn" {
             match spawn::microseconds(world, &options.spawn_command) {
-                Ok(value) => self.announce("result", None, &[("value", &value)]),
-                Err(reason) => self.announce("refused", None, &[("reason", &reason)]),
+                Ok(value) => self.announce(Kind::Result, None, &[("value", &value)]),
+                Err(reason) => self.announce(Kind::Refused, None, &[("reason", &reason)]),
             }
         }
-        self.announce("finished", None, &[]);
+        self.announce(Kind::Finished, None, &[]);
         Ok(())
     }
 
@@ -189,7 +190,7 @@ impl Sweep<'_, '_> {
         for &size in &self.options.sizes {
             match operation.refuses(size) {
                 Some(reason) => {
-                    self.announce("skipped", Some(size), &[("reason", &reason)]);
+                    self.announce(Kind::Skipped, Some(size), &[("reason", &reason)]);
                     self.turns.iter_mut().for_each(|turns| timing::sit_out(turns));
                 }
                 None => self.one_size(&mut operation, Some(size))?,
@@ -199,7 +200,7 @@ impl Sweep<'_, '_> {
     }
 
     fn one_size(&mut self, operation: &mut impl Operation, size: Option<usize>) -> Result<(), Unfit> {
-        self.announce("size", size, &[]);
+        self.announce(Kind::Size, size, &[]);
         let (bytes, time_per_size) = (size.unwrap_or(0), self.options.seconds_per_size);
         operation.prepare(bytes);
         let timing = match &mut self.turns {
@@ -216,12 +217,12 @@ impl Sweep<'_, '_> {
         let [seconds, timed, corrupt, within, between] =
             self.world.sum([timing.seconds * timed, timed, corrupt, within, between]);
         if corrupt > 0.0 {
-            self.announce("corrupt", size, &[("ranks", &corrupt)]);
+            self.announce(Kind::Corrupt, size, &[("ranks", &corrupt)]);
             return Ok(());
         }
         let repeats = (timing.iterations + timing.warm_up_iterations) as f64;
         self.announce(
-            "result",
+            Kind::Result,
             size,
             &[
                 ("value", &(operation.value(seconds / timed / timing.iterations as f64) as f32)),
@@ -233,7 +234,7 @@ impl Sweep<'_, '_> {
         Ok(())
     }
 
-    fn announce(&self, kind: &str, size: Option<usize>, more: &[(&str, &dyn std::fmt::Display)]) {
+    fn announce(&self, kind: Kind, size: Option<usize>, more: &[(&str, &dyn std::fmt::Display)]) {
         if self.world.rank == 0 {
             let size = size.map(|size| size.to_string()).unwrap_or_default();
             let place: [(&str, &dyn std::fmt::Display); 2] = [("benchmark", &self.name), ("size", &size)];

@@ -7,6 +7,7 @@ mod fit;
 mod ring;
 
 use crate::options::Company;
+use crate::protocol::Kind;
 use crate::record::{record, silence};
 use crate::world::{Nodes, World};
 use ring::Ring;
@@ -33,7 +34,7 @@ pub struct Unfit;
 fn agree(world: &World, reason: Option<String>) -> Result<(), Unfit> {
     let first = -world.max(-(reason.as_ref().map_or(world.size, |_| world.rank) as f64)) as usize;
     if let Some(reason) = reason.filter(|_| first == world.rank) {
-        record("unfit", &[("reason", &reason)]);
+        record(Kind::Unfit, &[("reason", &reason)]);
     }
     if first < world.size {
         Err(Unfit)
@@ -45,7 +46,7 @@ fn agree(world: &World, reason: Option<String>) -> Result<(), Unfit> {
 /// Tells the watchdog that a world's silence is no stall.
 fn heartbeat(world: &World) {
     if world.rank == 0 && silence() > HEARTBEAT {
-        record("waiting", &[]);
+        record(Kind::Waiting, &[]);
     }
 }
 
@@ -86,7 +87,7 @@ impl<'a> Turns<'a> {
         agree(world, joined.as_ref().err().map(unreachable))?;
         let mut ring = joined.map_err(|_| Unfit)?;
         if world.rank == 0 {
-            record("joined", &[]);
+            record(Kind::Joined, &[]);
         }
         let failure = ring.await_first_turn(idler(world, LONGEST_WAIT_TO_START)).err();
         agree(world, failure.map(|error| format!("the other worlds did not join: {error}")))?;

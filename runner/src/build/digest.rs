@@ -1,4 +1,4 @@
-//! Digests of images, remembered for as long as the file is unchanged.
+//! Digests of images and inputs.
 
 use crate::files;
 use crate::text::{digest, hex};
@@ -21,7 +21,7 @@ pub fn fingerprint(file: &Path) -> Option<String> {
     ))
 }
 
-/// SHA-256 of an image file. For an image folder, that of its listing: names, sizes and times.
+/// SHA-256 of an image file, remembered for as long as that is unchanged. For an image folder, that of its listing: names, sizes and times.
 pub fn image_digest(image: &Path) -> Option<String> {
     if image.is_dir() {
         let mut hasher = Sha256::new();
@@ -30,16 +30,27 @@ pub fn image_digest(image: &Path) -> Option<String> {
     }
     let remembered = files::cache_folder().join("digests").join(digest(fingerprint(image)?));
     fs::read_to_string(&remembered).ok().or_else(|| {
-        let (mut file, mut hasher, mut block) =
-            (fs::File::open(image).ok()?, Sha256::new(), vec![0; 1 << 20]);
-        while let length @ 1.. = file.read(&mut block).ok()? {
-            hasher.update(&block[..length]);
-        }
-        let digest = format!("sha256:{}", hex(&hasher.finalize()));
+        let digest = content_digest(image)?;
         // A cache that cannot be written only costs time.
         let _ = files::write(&remembered, &digest);
         Some(digest)
     })
+}
+
+/// SHA-256 of a file, or of the names and digests in a folder.
+pub fn content_digest(path: &Path) -> Option<String> {
+    let mut hasher = Sha256::new();
+    if path.is_dir() {
+        for name in files::names_in(path).ok()? {
+            hasher.update(format!("{name} {}\n", content_digest(&path.join(&name))?));
+        }
+    } else {
+        let (mut file, mut block) = (fs::File::open(path).ok()?, vec![0; 1 << 20]);
+        while let length @ 1.. = file.read(&mut block).ok()? {
+            hasher.update(&block[..length]);
+        }
+    }
+    Some(format!("sha256:{}", hex(&hasher.finalize())))
 }
 
 fn hash_listing(folder: &Path, hasher: &mut Sha256) {

@@ -2,7 +2,7 @@
 
 use super::stack::{Stack, last_lines};
 use crate::error::{Error, IoContext, Result};
-use crate::script::words::{Command, quote};
+use crate::shell::{Command, quote};
 use crate::text::digest;
 use crate::{files, note};
 use itertools::Itertools;
@@ -26,6 +26,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "src/evidence.rs",
     "src/main.rs",
     "src/options.rs",
+    "src/protocol.rs",
     "src/record.rs",
     "src/timing.rs",
     "src/turns/fit.rs",

@@ -2,7 +2,7 @@
 
 use super::stack::Stack;
 use crate::files;
-use crate::script::words::Command;
+use crate::shell::Command;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 

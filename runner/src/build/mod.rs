@@ -7,95 +7,44 @@ mod stack;
 
 pub use digest::image_digest;
 
-use crate::campaign::{Campaign, Scheduler};
 use crate::error::{Error, IoContext, Result};
-use crate::matrix::{Axes, Axis, Mpi};
-use crate::script::words::{Command, quote};
-use crate::script::{self, suite};
+use crate::model::{Launcher, Mpi, Setup};
+use crate::shell::{Command, quote};
+use crate::site::{launcher, runtime};
+use crate::store::{Build, BuiltMpi, Campaign};
 use crate::text::slug;
+use crate::workload::{self, input_name};
 use crate::{files, note};
+use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use stack::Stack;
-use std::collections::BTreeMap;
 use std::path::Path;
-
-const FILE: &str = "build.json";
-
-/// The content of build.json.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Build {
-    pub mpi: BTreeMap<String, BuiltMpi>,
-    /// Each image's digest, by path.
-    pub images: BTreeMap<String, String>,
-    /// Each runtime's version, by `runtime_key`.
-    pub runtimes: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct BuiltMpi {
-    /// Why the MPI is not usable, and the remedy.
-    pub failure: Option<(String, String)>,
-    /// The real path of the library that the kernel was built against.
-    pub library: Option<String>,
-    /// The digest of the kernel in bin/.
-    pub kernel: Option<String>,
-    /// How to make the stack again: its modules, Spack spec or Guix channels.
-    pub recipe: BTreeMap<String, String>,
-}
-
-pub fn runtime_key(axes: &Axes) -> String {
-    axes.label(&[Axis::Runtime, Axis::Mode])
-}
-
-impl Build {
-    pub fn read(campaign: &Campaign) -> Result<Self> {
-        let file = campaign.folder.join(FILE);
-        if file.exists() { files::read_json(&file) } else { Ok(Self::default()) }
-    }
-}
 
 /// Builds what is not yet built. An MPI that fails is recorded, and stops only its own cells.
 pub fn build(campaign: &Campaign) -> Result<Build> {
-    let manifest = &campaign.manifest;
-    let matrix = &manifest.matrix;
     let mut build = Build::read(campaign)?;
-    let launched =
-        manifest.jobs.iter().flat_map(|job| &job.cells).unique().map(|&cell| &manifest.cells[cell].axes);
-    let launched = launched.collect_vec();
-    let needs_build =
-        |axes: &Axes| script::loads_host_mpi(manifest.scheduler, axes) || suite::needs_kernel(matrix, axes);
-    for (name, mpi) in &matrix.mpi {
-        let cells = launched.iter().filter(|axes| axes.mpi() == name && needs_build(axes)).collect_vec();
+    let manifest = &campaign.manifest;
+    let launched = manifest.launched().into_iter().sorted().map(|cell| manifest.setup(cell)).collect_vec();
+    let needs_build = |setup: &Setup| setup.loads_host_mpi() || workload::needs_kernel(setup);
+    let mut by_stack: IndexMap<&str, Vec<&Setup>> = IndexMap::new();
+    for setup in launched.iter().filter(|setup| needs_build(setup)) {
+        by_stack.entry(&setup.stack_name).or_default().push(setup);
+    }
+    for (name, setups) in by_stack {
         let folder = campaign.folder.join("bin").join(slug(name));
-        if cells.is_empty() || (folder.join("stack.sh").exists() && build.mpi.contains_key(name)) {
-            continue;
+        if !folder.join("stack.sh").exists() || !build.mpi.contains_key(name) {
+            let built =
+                build_mpi(name, &setups[0].mpi, &Needs::of(&setups), &folder).unwrap_or_else(|error| {
+                    note!("Cannot use {name}: {}\n  {}", error.message, error.remedy);
+                    BuiltMpi { failure: Some((error.message, error.remedy)), ..BuiltMpi::default() }
+                });
+            build.mpi.insert(name.into(), built);
         }
-        let needs = Needs {
-            kernel: cells.iter().any(|axes| suite::needs_kernel(matrix, axes)),
-            mounts: cells.iter().any(|axes| axes.binds_host_mpi()),
-            mpiexec: manifest.scheduler == Scheduler::Local,
-        };
-        let built = build_mpi(name, mpi, &needs, &folder).unwrap_or_else(|error| {
-            note!("Cannot use {name}: {}\n  {}", error.message, error.remedy);
-            BuiltMpi { failure: Some((error.message, error.remedy)), ..BuiltMpi::default() }
-        });
-        build.mpi.insert(name.clone(), built);
     }
-    for axes in launched.iter().filter(|axes| axes.in_container()) {
-        let path = matrix.image_of(axes).map(|image| image.path).unwrap_or_default();
-        if !build.images.contains_key(&path) {
-            build.images.extend(image_digest(Path::new(&path)).map(|digest| (path, digest)));
-        }
-        build.runtimes.entry(runtime_key(axes)).or_insert_with(|| {
-            stack::runtime_version(&script::runtime::installation(matrix, axes)).unwrap_or_default()
-        });
-    }
-    files::write_json(&campaign.folder.join(FILE), &build)?;
-    let is_blocked = |axes: &&Axes| {
-        needs_build(axes) && build.mpi.get(axes.mpi()).is_some_and(|mpi| mpi.failure.is_some())
+    launched.iter().for_each(|setup| record_files_and_runtime(campaign, setup, &mut build));
+    build.write(campaign)?;
+    let is_blocked = |setup: &Setup| {
+        needs_build(setup) && build.mpi.get(&setup.stack_name).is_some_and(|mpi| mpi.failure.is_some())
     };
     if !launched.is_empty() && launched.iter().all(is_blocked) {
         let remedy = format!(
@@ -107,16 +56,41 @@ pub fn build(campaign: &Campaign) -> Result<Build> {
     Ok(build)
 }
 
+fn record_files_and_runtime(campaign: &Campaign, setup: &Setup, build: &mut Build) {
+    for path in setup.applications.values().flat_map(|application| &application.files) {
+        if !build.inputs.contains_key(path) {
+            let copy = campaign.inputs().join(input_name(path));
+            build.inputs.extend(digest::content_digest(&copy).map(|digest| (path.clone(), digest)));
+        }
+    }
+    let Some(image) = &setup.image else { return };
+    if !build.images.contains_key(&image.path) {
+        build.images.extend(image_digest(Path::new(&image.path)).map(|digest| (image.path.clone(), digest)));
+    }
+    let version = || stack::runtime_version(&runtime::installation(setup)).unwrap_or_default();
+    build.runtimes.entry(setup.runtime_name.clone()).or_insert_with(version);
+}
+
 struct Needs {
     kernel: bool,
     mounts: bool,
     mpiexec: bool,
 }
 
+impl Needs {
+    fn of(setups: &[&Setup]) -> Self {
+        Self {
+            kernel: setups.iter().any(|setup| workload::needs_kernel(setup)),
+            mounts: setups.iter().any(|setup| setup.axes.binds_host_mpi()),
+            mpiexec: setups.iter().any(|setup| setup.launcher == Launcher::Mpiexec),
+        }
+    }
+}
+
 fn build_mpi(name: &str, mpi: &Mpi, needs: &Needs, folder: &Path) -> Result<BuiltMpi> {
     let stack = Stack::probe(mpi)?;
     if needs.mpiexec && stack.mpiexec_kind.is_none() {
-        let message = format!("{} was not found", script::launcher::mpiexec_program(mpi));
+        let message = format!("{} was not found", launcher::mpiexec_program(mpi));
         return Err(Error::run(message, "install an MPI, or set `mpiexec`, `modules` or `prefix` for it"));
     }
     let kernel = folder.join("kernel");
@@ -155,5 +129,5 @@ fn build_mpi(name: &str, mpi: &Mpi, needs: &Needs, folder: &Path) -> Result<Buil
 
 /// Makes the next `build` look at every MPI again.
 pub fn forget(campaign: &Campaign) -> Result<()> {
-    files::write_json(&campaign.folder.join(FILE), &Build::default())
+    Build::default().write(campaign)
 }

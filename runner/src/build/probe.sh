@@ -26,4 +26,4 @@ printf '#include <mpi.h>\nint main(void) { return MPI_Init(0, 0); }\n' >probe.c
 "$mpicc" -H -c probe.c 2>headers || { cat headers >&2; exit 0; }
 sed -nE 's/^\.+ (.*\/[^/]*mpi[^/]*\.h)$/header\t\1/p' headers
 "$mpicc" probe.o -Wl,--trace -o probe |
-    sed -nE 's/^(-l\S+ \()?(.*\/libmpi(ch|_gnu[^.]*|_cray|_intel|_nvidia|_aocc|_ibm)?\.so[.0-9]*)\)?$/library\t\2/p'
+    sed -nE 's/^(-l\S+ \()?(.*\/(@MPI_LIBRARY@)\.so[.0-9]*)\)?$/library\t\2/p'

@@ -2,10 +2,10 @@
 
 use crate::error::{Error, IoContext, Result};
 use crate::files;
-use crate::matrix::{Installation, Mpi};
+use crate::model::{Installation, Mpi};
 use crate::process::{Outcome, capture};
-use crate::script::stack::{FUNCTIONS, activation, around, exports, guix, setup_and_modules};
-use crate::script::words::Command;
+use crate::shell::{Command, exports};
+use crate::site::stack::{FUNCTIONS, activation, around, guix, setup_and_modules};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -42,8 +42,8 @@ impl<'a> Stack<'a> {
     pub fn probe(mpi: &'a Mpi) -> Result<Self> {
         let scratch = tempfile::tempdir().writing(&std::env::temp_dir())?;
         let script = scratch.path().join("probe.sh");
-        files::write(&script, include_str!("probe.sh"))?;
-        let mpiexec = crate::script::launcher::mpiexec_program(mpi);
+        files::write(&script, crate::protocol::with_mpi_libraries(include_str!("probe.sh")))?;
+        let mpiexec = crate::site::launcher::mpiexec_program(mpi);
         // A prefix without a compiler must not borrow another MPI's from PATH.
         let in_prefix = mpi.prefix.as_ref().map(|prefix| format!("{prefix}/bin/mpicc"));
         let mpicc = mpi.mpicc.clone().or(in_prefix).unwrap_or("mpicc".into());

@@ -1,10 +1,10 @@
 //! What shows only when cells are held against each other.
 
-use super::cell::{CellResult, Status};
-use super::facts::{self, Change};
-use super::finding::{Code, Family, Finding, Weight};
+use super::cell::CellResult;
 use super::known::KnownFailures;
-use crate::matrix::{Axes, Axis, Matrix, Mode, Pair, Transport};
+use crate::model::{
+    Axes, Axis, Change, Code, Fact, Family, Finding, Matrix, Mode, Pair, Status, Target, Transport, Weight,
+};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -92,13 +92,9 @@ fn userns_pattern(
         .iter()
         .filter(|other| other.axes.ranks_per_node() == 1 && software(&other.axes) == software(axes))
         .collect_vec();
-    let host = by_axes.get(&Axes(
-        axes.keeping(|axis| !axis.is_container_only())
-            .0
-            .into_iter()
-            .chain([(Axis::Target, "host".into())])
-            .collect(),
-    ));
+    let mut on_host = axes.keeping(|axis| !axis.is_container_only());
+    on_host.set(Axis::Target, Target::Host);
+    let host = by_axes.get(&on_host);
     let works = |other: &&&CellResult| {
         !other.usable_series().is_empty() && !other.has(Code::Crash) && !other.has(Code::Hang)
     };
@@ -135,21 +131,23 @@ pub fn second_changes(axis: Axis, cell: &CellResult, baseline: &CellResult) -> V
         from_number.map(|number| number.trim_end_matches(',').to_string())
     };
     let is_other_version = |change: &Change| {
-        change.what == facts::MPI_VERSION
+        change.what == Fact::MpiVersion
             && release(&change.old).zip(release(&change.new)).is_some_and(|(old, new)| old != new)
     };
     let is_tuning = |change: &Change| {
-        change.what.starts_with(facts::VARIABLE)
-            && !["_ROOT", "_PATH", "_DIR", "_HOME"].iter().any(|end| change.what.ends_with(end))
+        let Fact::Variable(name) = &change.what else { return false };
+        let is_a_place = ["_ROOT", "_PATH", "_DIR", "_HOME"].iter().any(|end| name.ends_with(end));
+        let follows_the_axis = name.starts_with("OMP_") && axis == Axis::Threads;
+        !is_a_place && !follows_the_axis
     };
-    let families = [cell, baseline].map(|side| side.facts.get(facts::MPI_VERSION).and_then(Family::of));
+    let families = [cell, baseline].map(CellResult::family_seen);
     let mut findings = Vec::new();
     if axis == Axis::Target
         && cell.axes.in_container()
         && families.iter().all(Option::is_some)
         && families[0] != families[1]
     {
-        let evidence = changes.iter().filter(|change| change.what == facts::MPI_VERSION).join("");
+        let evidence = changes.iter().filter(|change| change.what == Fact::MpiVersion).join("");
         let message = "The container ran another MPI implementation than the host.";
         findings.push(Finding::new(Code::WrongMpi, message, evidence, "Use an image that holds this MPI."));
     } else if axis != Axis::Mpi {
@@ -157,7 +155,7 @@ pub fn second_changes(axis: Axis, cell: &CellResult, baseline: &CellResult) -> V
             "To see the container's own effect, use an image with the host's version, or `model: bind`.";
         findings.extend(finding(Code::MpiVersionDiffers, "the MPI's version", advice, &is_other_version));
     }
-    if !matches!(axis, Axis::Mpi | Axis::Variant) {
+    if !matches!(axis, Axis::Mpi | Axis::Variant | Axis::Launcher | Axis::Own(_)) {
         let advice =
             "A module's settings reach only the host. Put them under the MPI's `env`, which reaches both.";
         findings.extend(finding(Code::EnvDiffers, "the MPI's variables", advice, &is_tuning));
@@ -165,7 +163,7 @@ pub fn second_changes(axis: Axis, cell: &CellResult, baseline: &CellResult) -> V
     if !axis.is_number() {
         let advice = "Check whether the MPI or the runtime binds ranks itself, and turn that off.";
         findings.extend(finding(Code::BindingDiffers, "the CPU binding", advice, &|change| {
-            change.what == facts::BINDING
+            change.what == Fact::Binding
         }));
     }
     findings

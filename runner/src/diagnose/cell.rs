@@ -1,22 +1,19 @@
 //! From one cell's rounds to its status, findings and series.
 
-use super::facts::{self, Facts};
-use super::finding::{Code, Family, Finding, Weight};
 use super::identity::{self, Label};
 use super::known::{KnownFailures, sign_of_death};
 use super::transport::{self, Transports};
-use super::{company, deaths, placement};
-use crate::build::Build;
-use crate::campaign::Manifest;
-use crate::ingest::{Launch, Round, import, tables::Table};
-use crate::matrix::{Axes, Benchmark, Bytes, Cell};
+use super::{company, deaths, gather, placement};
+use crate::ingest::{Launch, Round, import::Imported};
+use crate::model::{
+    Axes, Bytes, Cell, Code, Fact, Facts, Family, Finding, Kernel, Metric, Setup, Status, Weight,
+};
 use crate::stats::{Row, Series};
-use crate::text::{count, some_of};
-use crate::words;
+use crate::store::{Build, Manifest};
+use crate::text::some_of;
+use crate::workload::{self, tables::Table};
 use itertools::Itertools;
 use serde::Serialize;
-
-words!(Status { Invalid = "invalid", Failed = "failed", Partial = "partial", Pending = "pending", Ok = "ok" });
 
 /// Where a curve ends because its launch died.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -51,6 +48,7 @@ pub struct Context<'a> {
     pub manifest: &'a Manifest,
     pub build: &'a Build,
     pub known: &'a KnownFailures,
+    pub setup: &'a Setup<'a>,
 }
 
 impl CellResult {
@@ -75,12 +73,15 @@ impl CellResult {
         }
     }
 
-    pub fn of_tables(cell: &Cell, tables: &[Table]) -> Self {
+    /// A table of results may bring its cell's status along.
+    pub fn of_imports(cell: &Cell, imported: &Imported) -> Self {
         let error_after =
             |table: &Table| Some((table.benchmark.clone(), sign_of_death(&table.aftermath)?.clone()));
+        let bare = Self::bare(cell, imported.series());
         Self {
-            errors_after: tables.iter().filter_map(error_after).collect(),
-            ..Self::bare(cell, import::series(tables))
+            errors_after: imported.tables.iter().filter_map(error_after).collect(),
+            status: imported.sheets.iter().flatten().map(|entry| entry.status).fold(bare.status, Status::min),
+            ..bare
         }
     }
 
@@ -91,148 +92,73 @@ impl CellResult {
         damaged: &[u32],
         planned: usize,
     ) -> Self {
-        let (matrix, axes) = (&context.manifest.matrix, &cell.axes);
+        let (matrix, axes) = (context.setup.matrix, &cell.axes);
         let recorded =
             rounds.iter().flat_map(|round| round.launches.iter().map(move |launch| (round, launch)));
         let judged = recorded.chain(company::own_failures(rounds)).collect_vec();
         let launches = judged.iter().map(|(_, launch)| *launch).collect_vec();
         let failed = judged.iter().filter(|(_, launch)| !launch.is_complete()).map(|(round, _)| round.number);
         let given_up = rounds.iter().filter(|round| !round.given_up.is_empty()).map(|round| round.number);
-        let stop =
-            |(benchmark, size_bytes): (Benchmark, _)| Stop { benchmark: benchmark.to_string(), size_bytes };
-        let deaths =
-            launches.iter().filter(|launch| launch.death.is_some()).filter_map(|launch| launch.position);
+        let measured =
+            workload::metrics(matrix, axes).into_iter().filter_map(|metric| series(metric, rounds));
         let mut result = Self {
             rounds: rounds.len(),
             rounds_planned: planned,
-            failed_launches: launches.iter().filter(|launch| !launch.is_complete()).count(),
+            failed_launches: failed.clone().count(),
             failed_rounds: failed.chain(given_up).unique().count(),
-            stops: deaths.sorted().dedup().map(stop).collect(),
-            facts: Facts::gather(context.manifest, context.build, axes, rounds),
+            stops: stops(&launches),
+            facts: gather::facts(context, rounds),
             command: launches.first().map(|launch| launch.command.clone()).unwrap_or_default(),
-            ..Self::bare(
-                cell,
-                matrix.benchmarks_of(axes).into_iter().filter_map(|b| series(b, rounds)).collect(),
-            )
+            ..Self::bare(cell, measured.collect())
         };
-        if !result.series.is_empty() {
+        if result.series.is_empty() {
+            build_failure(context).into_iter().for_each(|finding| result.add(finding));
+        } else {
             result.transport = transport::of_cell(&launches, axes.nodes(), axes.ranks_per_node());
-            result.facts.set(facts::TRANSPORT, Some(&result.transport.describe()));
+            result.facts.note(Fact::Transport, result.transport.describe());
         }
-        let built = context.build.mpi.get(axes.mpi());
-        if let Some((cause, remedy)) =
-            built.and_then(|mpi| mpi.failure.as_ref()).filter(|_| result.series.is_empty())
-        {
-            result.add(Finding::new(
-                Code::BuildFailed,
-                format!("{} could not be made ready.", axes.mpi()),
-                cause,
-                remedy,
-            ));
-        }
-        let label = Label {
-            axes,
-            environment: matrix.environment_of(axes),
-            host_library: built.and_then(|mpi| mpi.library.as_deref()),
-        };
         for (round, launch) in &judged {
-            for finding in result.launch_findings(context, &label, round, launch) {
+            for finding in result.launch_findings(context, round, launch) {
                 result.add(Finding { log: Some(launch.log.clone()), ..finding });
             }
         }
-        let of_campaign = result.campaign_findings(context.manifest, rounds, damaged);
-        for finding in of_campaign.into_iter().chain(left_out(&launches)).chain(company::fallback(rounds)) {
+        let over_rounds = super::rounds::findings(context.manifest, &cell.id, &result.facts, rounds, damaged);
+        for finding in over_rounds.into_iter().chain(left_out(&launches)).chain(company::fallback(rounds)) {
             result.add(finding);
         }
-        result.status = match () {
-            () if result.findings.iter().any(|finding| finding.weight == Weight::Contradiction) => {
-                Status::Invalid
-            }
-            () if result.series.is_empty()
-                && (result.failed_launches > 0 || result.has(Code::BuildFailed)) =>
-            {
-                Status::Failed
-            }
-            () if result.failed_launches > 0 => Status::Partial,
-            () if rounds.len() < planned => Status::Pending,
-            () => Status::Ok,
-        };
-        result
+        Self { status: result.status_by_findings(), ..result }
     }
 
-    fn launch_findings(
-        &self,
-        context: &Context,
-        label: &Label,
-        round: &Round,
-        launch: &Launch,
-    ) -> Vec<Finding> {
-        let mut findings = identity::contradictions(label, &round.job, launch);
+    fn status_by_findings(&self) -> Status {
+        if self.findings.iter().any(|finding| finding.weight == Weight::Contradiction) {
+            Status::Invalid
+        } else if self.series.is_empty() && (self.failed_launches > 0 || self.has(Code::BuildFailed)) {
+            Status::Failed
+        } else if self.failed_launches > 0 {
+            Status::Partial
+        } else if self.rounds < self.rounds_planned {
+            Status::Pending
+        } else {
+            Status::Ok
+        }
+    }
+
+    fn launch_findings(&self, context: &Context, round: &Round, launch: &Launch) -> Vec<Finding> {
+        let setup = context.setup;
+        let host_library = context.build.mpi.get(&setup.stack_name).and_then(|mpi| mpi.library.as_deref());
+        let label = Label { axes: setup.axes, environment: &setup.environment, host_library };
+        let mut findings = identity::contradictions(&label, &round.job, launch);
         // A program that finds its world wrong declines to run, which is no crash.
         if !findings.iter().any(|finding| finding.is(Code::SingletonRanks) || finding.is(Code::WrongLayout)) {
-            findings.extend(deaths::findings(&context.manifest.matrix, launch));
-            findings.extend(placement::findings(&context.manifest.matrix.binding, &launch.evidence));
+            findings.extend(launch.reading.findings.iter().cloned());
+            findings.extend(deaths::findings(setup.matrix, launch));
+            findings.extend(placement::findings(setup, launch));
             let texts = [launch.errors.as_str(), &launch.output];
             findings.extend(context.known.recognise(
                 &texts,
                 &self.axes,
                 self.family(),
                 launch.death.is_some(),
-            ));
-        }
-        findings
-    }
-
-    fn campaign_findings(&self, manifest: &Manifest, rounds: &[Round], damaged: &[u32]) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        let given_up = rounds.iter().flat_map(|round| &round.given_up).counts();
-        if !given_up.is_empty() {
-            let message = "A launch failed the same way three rounds running, and was not tried again.";
-            let left_out = |(part, rounds)| format!("{part} was left out of {}.", count(rounds, "round"));
-            findings.push(Finding::new(
-                Code::GivenUp,
-                message,
-                given_up.into_iter().sorted().map(left_out).join("\n"),
-                "See the other findings.",
-            ));
-        }
-        if !damaged.is_empty() {
-            let rounds = format!("Rounds {} in raw/{}", some_of(damaged, 10), self.id);
-            findings.push(Finding::new(
-                Code::DamagedRecord,
-                "Some records are not whole, and were not read.",
-                rounds,
-                "`mpimatrix resume` measures them again.",
-            ));
-        }
-        let changed = |name: &str| self.facts.get(name).filter(|values| values.contains(facts::THEN));
-        if let Some(values) = changed(facts::NODES) {
-            let advice = "Pairs still share their nodes, but the averages mix them. Set `slurm.nodelist` to prevent this.";
-            findings.push(Finding::new(
-                Code::NodesChanged,
-                "The rounds did not all run on the same nodes.",
-                values,
-                advice,
-            ));
-        }
-        if let Some(values) = [facts::MPI_VERSION, facts::MPI_LIBRARY, "OS"].into_iter().find_map(changed) {
-            let message = "The software changed between rounds, so the averages mix two stacks.";
-            findings.push(Finding::new(Code::ChangedMidway, message, values, "Run the campaign again."));
-        }
-        let jobs = rounds.iter().unique_by(|round| &round.allocation).collect_vec();
-        let is_stale = |round: &&&Round| {
-            round.booted.is_some_and(|booted| booted < manifest.provenance.created.as_second())
-                || jobs.iter().filter(|other| other.job.boot == round.job.boot).count() > 1
-        };
-        if let Some(round) = jobs.iter().find(is_stale).filter(|_| manifest.matrix.slurm.reboot) {
-            findings.push(Finding::new(
-                Code::NotRebooted,
-                "A reboot was asked for, but the node was not rebooted for this job.",
-                format!(
-                    "Job {} found {} with the earlier boot id {}.",
-                    round.allocation, round.job.host, round.job.boot
-                ),
-                "Slurm reboots nodes only for an admin, and only if it has a RebootProgram.",
             ));
         }
         findings
@@ -257,7 +183,11 @@ impl CellResult {
     }
 
     pub fn family(&self) -> Option<Family> {
-        self.facts.get(facts::MPI_VERSION).and_then(Family::of).or(Family::of(self.axes.mpi()))
+        self.family_seen().or(Family::of(self.axes.mpi()))
+    }
+
+    pub fn family_seen(&self) -> Option<Family> {
+        Family::of(&self.facts.text(&Fact::MpiVersion)?)
     }
 
     /// A series that may be judged: an invalid cell has none.
@@ -276,7 +206,7 @@ impl CellResult {
             .iter()
             .filter(|finding| finding.weight <= Weight::Symptom)
             .all(|f| f.is(Code::SpawnFailed));
-        self.failed_launches > 0 && (benchmark == Benchmark::Spawn.word() || !only_spawn)
+        self.failed_launches > 0 && (benchmark == Kernel::Spawn.word() || !only_spawn)
     }
 
     pub fn is_broken(&self) -> bool {
@@ -284,34 +214,57 @@ impl CellResult {
     }
 }
 
-fn series(benchmark: Benchmark, rounds: &[Round]) -> Option<Series> {
-    let mut series = Series::new(benchmark.word(), benchmark.unit());
+fn series(metric: Metric, rounds: &[Round]) -> Option<Series> {
+    let mut series = Series::new(metric.name, metric.unit);
     for round in rounds {
-        let has_values =
-            |launch: &&Launch| launch.values.iter().any(|((measured, _), _)| *measured == benchmark);
-        let Some(launch) = round.launches.iter().find(has_values) else { continue };
-        let values = launch.values.iter().filter(|((measured, _), _)| *measured == benchmark);
-        let row = Row {
-            round: round.number,
-            allocation: Some(round.allocation.clone()),
-            company: launch.company.clone(),
-            started: Some(launch.started),
-            values: Vec::new(),
-        };
-        series.resolution = launch.resolution;
-        series.push(row, values.map(|((_, size), value)| (*size, *value)));
+        for launch in &round.launches {
+            let values = launch.reading.values.iter().filter(|value| value.benchmark == metric.name);
+            let Some(first) = values.clone().next() else { continue };
+            let row = Row {
+                round: round.number,
+                allocation: Some(round.allocation.clone()),
+                company: launch.company.clone(),
+                started: Some(launch.started),
+                values: Vec::new(),
+            };
+            // A program may drop trailing zeros, so the longest value shows the step.
+            series.resolution = if series.rows.is_empty() {
+                first.resolution
+            } else {
+                series.resolution.min(first.resolution)
+            };
+            series.push(row, values.map(|value| (value.size, value.value)));
+            break;
+        }
     }
     (!series.rows.is_empty()).then_some(series)
 }
 
+fn stops(launches: &[&Launch]) -> Vec<Stop> {
+    let deaths =
+        launches.iter().filter(|launch| launch.death.is_some()).filter_map(|launch| launch.reading.position);
+    let in_order = deaths.sorted_by_key(|position| (position.0.parse::<Kernel>().ok(), *position)).dedup();
+    in_order.map(|(benchmark, size_bytes)| Stop { benchmark: benchmark.into(), size_bytes }).collect()
+}
+
+fn build_failure(Context { build, setup, .. }: &Context) -> Option<Finding> {
+    let (cause, remedy) = build.mpi.get(&setup.stack_name)?.failure.as_ref()?;
+    Some(Finding::new(
+        Code::BuildFailed,
+        format!("{} could not be made ready.", setup.stack_name),
+        cause,
+        remedy,
+    ))
+}
+
 fn left_out(launches: &[&Launch]) -> Vec<Finding> {
-    let skipped = launches.iter().flat_map(|launch| &launch.skipped).unique();
+    let skipped = launches.iter().flat_map(|launch| &launch.reading.skipped).unique();
     let by_reason = skipped
         .map(|((benchmark, size), reason)| ((*benchmark, reason), Bytes(size.unwrap_or(0))))
         .into_group_map();
     // That an empty or a two-byte message cannot be summed is no news.
     let notable = by_reason.into_iter().filter(|(_, sizes)| sizes.iter().any(|size| size.0 > 3)).sorted();
-    let finding = |((benchmark, reason), sizes): ((Benchmark, &String), Vec<Bytes>)| {
+    let finding = |((benchmark, reason), sizes): ((&str, &String), Vec<Bytes>)| {
         let message = format!("{benchmark} left out {}.", some_of(&sizes, 12));
         Finding::new(
             Code::SizesLeftOut,

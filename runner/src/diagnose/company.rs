@@ -1,8 +1,8 @@
 //! Tells a cell that is broken from one that only does not fit beside other worlds.
 
-use super::finding::{Code, Finding};
 use super::known::telling_lines;
 use crate::ingest::{Apart, Death, Launch, Round};
+use crate::model::{Code, Finding};
 use crate::text::count;
 use itertools::Itertools;
 
@@ -22,18 +22,18 @@ pub fn own_failures(rounds: &[Round]) -> Vec<(&Round, &Launch)> {
     };
     let is_shared = |attempt: &Launch| match attempt.death {
         Some(Death::OutOfMemory) => true,
-        Some(Death::Timeout) => attempt.position.is_some(),
-        _ => attempt.unfit.is_some(),
+        Some(Death::Timeout) => attempt.reading.position.is_some(),
+        _ => attempt.reading.unfit.is_some(),
     };
     let deaths = failed_only_in_company(rounds).filter(|(_, attempt)| fits(attempt) && !is_shared(attempt));
     let attempts = rounds.iter().filter_map(|round| Some((round, round.attempt.as_ref()?)));
-    let damaged = attempts.filter(|(_, attempt)| !attempt.corrupt.is_empty());
+    let damaged = attempts.filter(|(_, attempt)| !attempt.reading.corrupt.is_empty());
     deaths.chain(damaged).unique_by(|(round, _)| round.number).collect()
 }
 
 fn obstacle(attempt: &Launch) -> String {
     let lines = telling_lines(&[&attempt.errors, &attempt.output], 3);
-    let how = match (&attempt.unfit, attempt.death, attempt.position) {
+    let how = match (&attempt.reading.unfit, attempt.death, attempt.reading.position) {
         (Some(reason), ..) => return format!("It declined: {reason}."),
         (_, Some(Death::OutOfMemory), _) => "ran out of memory",
         (_, _, None) => "did not start",
@@ -69,7 +69,7 @@ pub fn fallback(rounds: &[Round]) -> Option<Finding> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matrix::Benchmark;
+    use crate::workload::Reading;
 
     fn dead(death: Death) -> Launch {
         Launch { death: Some(death), members: vec![0, 1], ..Launch::default() }
@@ -97,8 +97,14 @@ mod tests {
 
     #[test]
     fn what_the_company_may_have_caused_is_a_caveat() {
-        let out_of_time = Launch { position: Some((Benchmark::Bw, None)), ..dead(Death::Timeout) };
-        let declined = Launch { unfit: Some("no room".into()), ..dead(Death::Crash) };
+        let out_of_time = Launch {
+            reading: Reading { position: Some(("bw", None)), ..Reading::default() },
+            ..dead(Death::Timeout)
+        };
+        let declined = Launch {
+            reading: Reading { unfit: Some("no room".into()), ..Reading::default() },
+            ..dead(Death::Crash)
+        };
         for attempt in [dead(Death::OutOfMemory), out_of_time, declined] {
             assert_eq!(judged(after(attempt, Launch::default()), &[0, 1]), (0, true));
         }
@@ -106,7 +112,10 @@ mod tests {
 
     #[test]
     fn a_damaged_payload_always_counts() {
-        let damaged = Launch { corrupt: vec![(Benchmark::Bw, Some(8))], ..Launch::default() };
+        let damaged = Launch {
+            reading: Reading { corrupt: vec![("bw", Some(8))], ..Reading::default() },
+            ..Launch::default()
+        };
         assert_eq!(judged(after(damaged, Launch::default()), &[]), (1, false));
     }
 

@@ -1,9 +1,8 @@
 //! Describes how a launch went wrong.
 
-use super::finding::{Code, Finding};
 use super::known::telling_lines;
-use crate::ingest::{Death, Launch, Position};
-use crate::matrix::{Benchmark, Bytes, Matrix};
+use crate::ingest::{Death, Launch};
+use crate::model::{Bytes, Code, Finding, Kernel, Matrix, Position};
 use nix::sys::signal::Signal;
 
 pub fn place((benchmark, size): Position) -> String {
@@ -20,11 +19,13 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
     let read_more =
         format!("Read {}.err and .out, or run the cell verbosely with `mpimatrix debug`.", launch.log);
     let at = launch
+        .reading
         .position
         .map_or("before the first benchmark".into(), |position| format!("in {}", place(position)));
     let mut findings = Vec::new();
-    let died_spawning = launch.death.is_some() && matches!(launch.position, Some((Benchmark::Spawn, _)));
-    if died_spawning || launch.refusal.is_some() {
+    let died_spawning = launch.death.is_some()
+        && launch.reading.position.is_some_and(|position| position.0 == Kernel::Spawn.word());
+    if died_spawning || launch.reading.refusal.is_some() {
         let how = if matches!(launch.death, Some(Death::Stall | Death::Timeout)) {
             "never returned"
         } else {
@@ -33,7 +34,7 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
         findings.push(Finding::new(
             Code::SpawnFailed,
             format!("MPI_Comm_spawn {how}: this launcher and MPI cannot start a further process."),
-            launch.refusal.clone().unwrap_or_else(lines),
+            launch.reading.refusal.clone().unwrap_or_else(lines),
             "Most MPIs spawn only under their own mpiexec; try `--scheduler local`. The other benchmarks are not affected.",
         ));
     } else if let Some(death) = launch.death {
@@ -45,10 +46,15 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
             ),
             Death::Timeout => (
                 Code::Hang,
-                format!("The launch was ended {at}, after {}.", matrix.timeout),
+                format!("The launch was ended {at}, after {}.", launch.timeout.unwrap_or(matrix.timeout)),
                 "If it was only slow, raise `timeout`. ",
             ),
             Death::Crash => (Code::Crash, format!("The launch died {at} ({}).", status(launch.status)), ""),
+            Death::OutOfMemory if launch.is_application => (
+                Code::OutOfMemory,
+                format!("A rank ran out of memory {at}."),
+                "Ask for more memory, or for more nodes. ",
+            ),
             Death::OutOfMemory => (
                 Code::OutOfMemory,
                 format!("A rank ran out of memory {at}."),
@@ -74,11 +80,11 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
             format!("The data are kept. {read_more}"),
         ));
     }
-    if let Some(&first) = launch.corrupt.first() {
+    if let Some(&first) = launch.reading.corrupt.first() {
         findings.push(Finding::new(
             Code::DataCorruption,
             format!("A payload arrived damaged in {}.", place(first)),
-            crate::text::some_of(&launch.corrupt.iter().copied().map(place).collect::<Vec<_>>(), 12),
+            crate::text::some_of(&launch.reading.corrupt.iter().copied().map(place).collect::<Vec<_>>(), 12),
             "These sizes were not counted. Do not use this stack until the cause is known; try another transport, or the variant `no-cma`.",
         ));
     }

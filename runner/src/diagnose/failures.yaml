@@ -163,7 +163,7 @@
 - code: missing-program
   match: ["mpimatrix: cannot find", "execve()...No such file", "execvp error on file", "command not found", "was unable to find the specified executable", "could not access...an executable", "kernel: No such file"]
   cause: A program of the launch was not found.
-  fix: Check the runtime's `path` and `modules`, and the `kernel`, `osu` or `imb` of the MPI and the image.
+  fix: Check the runtime's `path` and `modules`, and the `kernel`, `osu`, `imb` or `applications` of the MPI and the image.
 
 - code: layout-refused
   match: ["Unable to create step for job", "not enough slots available", "This test requires...processes"]

@@ -1,14 +1,14 @@
 //! Checks a launch's evidence against its cell's label.
 
-use super::finding::{Code, Family, Finding};
 use crate::ingest::{Evidence, Launch, Mount, Place};
-use crate::matrix::{Axes, Axis, BuiltinRuntime, Environment, Mode};
+use crate::model::{Axes, Axis, Code, Environment, Family, Finding, Mode};
+use crate::site::runtime;
 use itertools::Itertools;
 use std::path::Path;
 
 pub struct Label<'a> {
     pub axes: &'a Axes,
-    pub environment: Environment,
+    pub environment: &'a Environment,
     /// The host's MPI library, as `build` found it.
     pub host_library: Option<&'a str>,
 }
@@ -20,10 +20,15 @@ pub fn contradictions(label: &Label, job: &Place, launch: &Launch) -> Vec<Findin
     // Lone ranks come and go one by one, so their namespaces say nothing; nor does a container that is none.
     let mode = mode(label.axes, job, evidence).filter(|_| singletons.is_none() && target.is_none());
     let layout = layout(label.axes, launch).filter(|_| singletons.is_none());
-    [singletons, layout, target, mode, environment(label, evidence), mpi(label, evidence)]
-        .into_iter()
-        .flatten()
-        .collect()
+    let mut mpi = mpi(label, evidence);
+    if let Some(finding) = mpi.as_mut().filter(|_| launch.is_application) {
+        let (name, program) = (&launch.part, &evidence.program);
+        finding.advice = format!(
+            "{program} may be built with another MPI. Name this one's build as `applications: {{{name}: PATH}}`. {}",
+            finding.advice
+        );
+    }
+    [singletons, layout, target, mode, environment(label, evidence), mpi].into_iter().flatten().collect()
 }
 
 fn singletons(axes: &Axes, evidence: &Evidence) -> Option<Finding> {
@@ -35,7 +40,7 @@ fn singletons(axes: &Axes, evidence: &Evidence) -> Option<Finding> {
         Some(_) => "Set `pmi: pmi2`.",
         None => "Set `pmi` to the protocol that this MPI speaks; `srun --mpi=list` shows the choices.",
     };
-    evidence.world_sizes.contains(&1).then(|| {
+    (axes.ranks() > 1 && evidence.world_sizes.contains(&1)).then(|| {
         Finding::new(
             Code::SingletonRanks,
             "Each process ran alone as rank 0 of 1: the launcher and the MPI did not connect.",
@@ -50,7 +55,7 @@ fn layout(axes: &Axes, launch: &Launch) -> Option<Finding> {
     let per_host = evidence.cpus().into_iter().counts_by(|(host, _)| host);
     let seen = per_host.iter().sorted().map(|(host, ranks)| format!("{ranks} on {host}")).join(", ");
     // A launch that died early may not have heard from every rank.
-    let heard_all = launch.finished || evidence.ranks.len() as u64 >= axes.ranks();
+    let heard_all = launch.reading.finished || evidence.ranks.len() as u64 >= axes.ranks();
     let is_placed = per_host.len() as u64 == axes.nodes()
         && per_host.values().all(|&n| n as u64 == axes.ranks_per_node());
     let world = evidence.world_sizes.iter().find(|&&size| size != axes.ranks());
@@ -78,7 +83,7 @@ fn target(axes: &Axes, job: &Place, evidence: &Evidence) -> Option<Finding> {
             || (rank.host == job.host && rank.root != job.root)
     };
     let leaves_markers =
-        axes.parsed::<BuiltinRuntime>(Axis::Runtime).is_some() && job.markers.trim().is_empty();
+        axes.get(Axis::Runtime).and_then(runtime::named).is_some() && job.markers.trim().is_empty();
     let mut judged =
         evidence.ranks.iter().filter(|rank| !axes.in_container() || leaves_markers || rank.host == job.host);
     let rank = judged.find(|rank| is_contained(rank) != axes.in_container())?;
@@ -159,7 +164,7 @@ fn environment(label: &Label, evidence: &Evidence) -> Option<Finding> {
     let problems = evidence
         .online_cpus
         .keys()
-        .cartesian_product(&label.environment)
+        .cartesian_product(label.environment)
         .filter_map(problem)
         .take(8)
         .join("\n");

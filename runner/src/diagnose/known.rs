@@ -1,10 +1,11 @@
 //! Recognises failures by what they print.
 
-use super::finding::{Code, Family, Finding, Weight};
-use crate::error::Result;
-use crate::ingest::{is_record, tables::undecorated};
-use crate::matrix::{Axes, Document, Filter};
+use crate::config::Document;
+use crate::error::{Error, Result};
+use crate::model::{Axes, Code, Family, Filter, Finding, Matrix, Weight};
+use crate::protocol::is_record;
 use crate::text::shorten;
+use crate::workload::tables::undecorated;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Deserialize;
@@ -30,11 +31,24 @@ struct Entry {
 pub struct KnownFailures(Vec<Entry>);
 
 impl KnownFailures {
+    pub fn built_in() -> Self {
+        let document = Document::parse("failures.yaml".as_ref(), include_str!("failures.yaml").into());
+        Self(document.and_then(|document| document.to()).expect("the built-in failures are valid"))
+    }
+
     /// A site's entries come first, so they can overrule the built-in ones.
-    pub fn load(site_files: &[impl AsRef<Path>]) -> Result<Self> {
-        let built_in = Document::parse("failures.yaml".as_ref(), include_str!("failures.yaml").into());
-        let documents = site_files.iter().map(|file| Document::read(file.as_ref())).chain([built_in]);
-        documents.map(|document| document?.to::<Vec<Entry>>()).flatten_ok().collect::<Result<_>>().map(Self)
+    pub fn load(site_files: &[impl AsRef<Path>], matrix: &Matrix) -> Result<Self> {
+        let mut entries = Vec::new();
+        for file in site_files.iter().map(AsRef::as_ref) {
+            let own: Vec<Entry> = Document::read(file)?.to()?;
+            for axis in own.iter().flat_map(|entry| entry.filter.0.keys()) {
+                axis.require_known(matrix.own_axes())
+                    .map_err(|problem| Error::from(format!("{}: {problem}", file.display())))?;
+            }
+            entries.extend(own);
+        }
+        entries.extend(Self::built_in().0);
+        Ok(Self(entries))
     }
 
     pub fn recognise(

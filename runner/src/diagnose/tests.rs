@@ -2,8 +2,10 @@
 
 use super::identity::{Label, contradictions};
 use super::*;
+use crate::config::tests::expand;
 use crate::ingest::{Evidence, Launch, Place};
-use crate::matrix::{Axes, tests::expand};
+use crate::model::{Axes, Family};
+use crate::workload::Reading;
 
 fn axes(grid: &str) -> Axes {
     expand(&format!("mpi: {{a: {{}}}}\nimages: {{x: x}}\nmatrix: {{target: container, {grid}}}"))
@@ -22,10 +24,10 @@ fn codes(grid: &str, ranks: &[(&str, &str)]) -> Vec<String> {
         ranks.iter().map(|(host, userns)| Place { markers: "/.singularity.d".into(), ..place(host, userns) });
     let launch = Launch {
         evidence: Evidence { ranks: ranks.collect(), ..Evidence::default() },
-        finished: true,
+        reading: Reading { finished: true, ..Reading::default() },
         ..Launch::default()
     };
-    let label = Label { axes: &axes(grid), environment: Default::default(), host_library: None };
+    let label = Label { axes: &axes(grid), environment: &Default::default(), host_library: None };
     contradictions(&label, &place("n1", "job"), &launch).into_iter().map(|finding| finding.code).collect()
 }
 
@@ -43,7 +45,7 @@ fn a_job_in_a_user_namespace_is_the_reference_for_the_mode() {
 
 #[test]
 fn signatures_match_under_any_prefix_and_harmless_lines_match_nothing() {
-    let known = KnownFailures::load(&[] as &[&str]).unwrap();
+    let known = KnownFailures::built_in();
     let found =
         |text: &str, failed| known.recognise(&[text], &axes("mode: userns"), Some(Family::OpenMpi), failed);
     for prefix in ["", " 80: ", "[1,1]<stderr>:", "[0] "] {

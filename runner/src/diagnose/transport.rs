@@ -1,7 +1,7 @@
 //! Which transport carried a launch's bytes, from the nodes' own counters.
 
 use crate::ingest::{Counters, Launch};
-use crate::matrix::Transport;
+use crate::model::Transport;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -38,7 +38,7 @@ fn read(launch: &Launch, nodes: u64) -> Option<Reading> {
     let (loopback, ip, fabric) = (moved(|c| c.loopback)?, moved(|c| c.ip)?, moved(|c| c.fabric));
     let has_silent_fabric =
         fabric.is_none() || after.values().any(|node| !node.fabrics.is_empty() && node.fabric == 0);
-    let (fabric, [sent_within, sent_between]) = (fabric.unwrap_or(0.0), launch.sent);
+    let (fabric, [sent_within, sent_between]) = (fabric.unwrap_or(0.0), launch.reading.sent);
     // IP comes first, because TCP over InfiniBand moves the port's counters too.
     let between = match sent_between {
         sent if sent < LEAST_BYTES => Transport::Unknown,
@@ -66,7 +66,12 @@ fn read(launch: &Launch, nodes: u64) -> Option<Reading> {
 }
 
 pub fn of_cell(launches: &[&Launch], nodes: u64, ranks_per_node: u64) -> Transports {
-    let readings = launches.iter().filter_map(|launch| read(launch, nodes)).collect_vec();
+    // Nothing says how much an application sent.
+    let readings = launches
+        .iter()
+        .filter(|launch| !launch.is_application)
+        .filter_map(|launch| read(launch, nodes))
+        .collect_vec();
     // A fallback that recurs counts even in a minority; a single one may be somebody else's traffic.
     let consensus = |seen: fn(&Reading) -> Transport| {
         let known = readings.iter().map(seen).filter(|seen| *seen != Transport::Unknown).counts();

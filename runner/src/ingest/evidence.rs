@@ -1,6 +1,6 @@
 //! What a launch's ranks saw.
 
-use super::records::Record;
+use crate::protocol::{Kind, Record};
 use std::collections::BTreeMap;
 
 /// A rank's surroundings, or the job script's own.
@@ -63,30 +63,34 @@ pub struct Evidence {
     pub mpi_library: String,
     pub libfabric: String,
     pub ucx: String,
+    /// One for each node.
+    pub gpu_drivers: Vec<String>,
+    /// The file that an application's command led to.
+    pub program: String,
 }
 
 impl Evidence {
     pub fn absorb(&mut self, record: Record) {
         match record.kind {
-            "rank" => self.ranks.push(Place::read(record)),
-            "world" => {
+            Kind::Rank => self.ranks.push(Place::read(record)),
+            Kind::World => {
                 self.world_sizes.extend(record.number::<u64>("size"));
                 self.bindings.push((record.text("host"), record.text("cpus")));
             }
-            "node" => {
+            Kind::Node => {
                 self.online_cpus.insert(record.text("host"), record.text("online"));
                 self.libc = record.text("libc");
             }
-            "env" => {
+            Kind::Env => {
                 let environment = self.environments.entry(record.text("host")).or_default();
                 environment.insert(record.text("name"), record.get("value").map(String::from));
             }
-            "mount" => {
+            Kind::Mount => {
                 let [device, source, point] =
                     ["device", "source", "point"].map(|key| record.text(key).replace("\\040", " "));
                 self.mounts.push(Mount { device, source, point });
             }
-            "traffic" => {
+            Kind::Traffic => {
                 let [loopback, ip, fabric] =
                     ["loopback", "ip", "fabric"].map(|key| record.number(key).unwrap_or(0));
                 let counters = Counters { loopback, ip, fabric, fabrics: record.text("fabrics") };
@@ -97,13 +101,15 @@ impl Evidence {
                     self.after.insert(record.text("host"), counters);
                 }
             }
-            "mpi" => {
+            Kind::Mpi => {
                 let version = record.text("version");
                 let version = version.split(", package").next().unwrap_or_default();
                 self.mpi_version = version.split_whitespace().collect::<Vec<_>>().join(" ");
                 [self.mpi_library, self.libfabric, self.ucx] =
                     ["library", "libfabric", "ucx"].map(|key| record.text(key));
             }
+            Kind::Gpu => self.gpu_drivers.push(record.text("driver")),
+            Kind::Program => self.program = record.text("path"),
             _ => {}
         }
     }

@@ -1,13 +1,25 @@
-//! Imported files: which cell each table belongs to, and the series that the tables make.
+//! Imported files: which cell each table and row belongs to, and the series that they make.
 
-use super::tables::{self, Table};
-use crate::campaign::Campaign;
+use super::sheet::{self, Entry};
 use crate::error::Result;
-use crate::matrix::{Axes, Axis};
+use crate::files;
+use crate::model::{Axes, Axis, Unit};
 use crate::stats::{Row, Series, median};
+use crate::store::Campaign;
 use crate::text::shorten;
+use crate::workload::tables::{self, Table};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use std::collections::HashMap;
+
+/// All that was imported for one cell, in the order of import.
+#[derive(Default)]
+pub struct Imported {
+    /// OSU's and IMB's, that have rows.
+    pub tables: Vec<Table>,
+    /// The rows of each table of results.
+    pub sheets: Vec<Vec<Entry>>,
+}
 
 /// The user's labels, and what the table says of itself.
 pub fn axes_of(labels: &Axes, table: &Table) -> Axes {
@@ -19,29 +31,82 @@ pub fn axes_of(labels: &Axes, table: &Table) -> Axes {
     axes
 }
 
-/// Every imported table that has rows, by cell, in the order of import.
-pub fn tables_by_cell(campaign: &Campaign) -> Result<HashMap<Axes, Vec<Table>>> {
-    let mut by_cell: HashMap<Axes, Vec<Table>> = HashMap::new();
+/// Where a label says that the buffers were on a GPU, the name need not, and is then that of a run.
+pub fn name_of(labels: &Axes, table: &Table) -> String {
+    labels.gpu().and_then(|gpu| table.name_with_buffers(gpu).ok()).unwrap_or_else(|| table.benchmark.clone())
+}
+
+pub fn by_cell(campaign: &Campaign) -> Result<HashMap<Axes, Imported>> {
+    let mut by_cell: HashMap<Axes, Imported> = HashMap::new();
     for import in &campaign.manifest.imports {
-        let text = crate::files::read_text(&campaign.imported(&import.digest))?;
+        let (file, labels) = (campaign.imported(import), &import.labels);
+        let text = files::read_text(&file)?;
+        if import.is_table {
+            for (axes, entries) in
+                sheet::read_stored(&file, &text)?.into_iter().into_group_map_by(|entry| entry.axes.clone())
+            {
+                by_cell.entry(axes).or_default().sheets.push(entries);
+            }
+            continue;
+        }
         for table in tables::parse(&text).into_iter().filter(|table| !table.rows.is_empty()) {
-            by_cell.entry(axes_of(&import.labels, &table)).or_default().push(table);
+            let table = Table { benchmark: name_of(labels, &table), ..table };
+            by_cell.entry(axes_of(labels, &table)).or_default().tables.push(table);
         }
     }
     Ok(by_cell)
+}
+
+impl Imported {
+    pub fn series(&self) -> Vec<Series> {
+        let mut all = series(&self.tables);
+        self.sheets.iter().for_each(|entries| add_sheet(&mut all, entries));
+        all
+    }
+}
+
+fn series_for<'a>(all: &'a mut Vec<Series>, benchmark: &str, unit: Unit) -> &'a mut Series {
+    let known = all.iter().position(|series| series.benchmark == benchmark && series.unit == unit);
+    let index = known.unwrap_or_else(|| {
+        all.push(Series::new(benchmark, unit));
+        all.len() - 1
+    });
+    &mut all[index]
+}
+
+/// Rounds that name their job keep their numbers, and count once however often they are imported. Others are added at the end.
+fn add_sheet(all: &mut Vec<Series>, entries: &[Entry]) {
+    let mut launches: IndexMap<_, Vec<&Entry>> = IndexMap::new();
+    for entry in entries {
+        launches.entry((&entry.benchmark, &entry.job, entry.round)).or_default().push(entry);
+    }
+    for launch in launches.into_values() {
+        let (first, series) = (launch[0], series_for(all, &launch[0].benchmark, launch[0].unit));
+        let is_taken = series.rows.iter().any(|row| row.round == first.round && row.allocation == first.job);
+        if is_taken && first.job.is_some() {
+            continue;
+        }
+        let after_last = || series.rows.iter().map(|row| row.round).max().unwrap_or(0).saturating_add(1);
+        let round = if is_taken { after_last() } else { first.round };
+        let finest = launch.iter().map(|entry| entry.resolution).fold(f64::INFINITY, f64::min);
+        // A spreadsheet drops trailing zeros, so the longest value shows the step.
+        series.resolution = if series.rows.is_empty() { finest } else { series.resolution.min(finest) };
+        let row = Row {
+            round,
+            allocation: first.job.clone(),
+            company: first.company.clone(),
+            started: first.started,
+            values: Vec::new(),
+        };
+        series.push(row, launch.iter().map(|entry| (entry.size, entry.value)));
+    }
 }
 
 /// Each further table of a benchmark is a further round.
 pub fn series(tables: &[Table]) -> Vec<Series> {
     let mut all: Vec<Series> = Vec::new();
     for table in tables {
-        let known =
-            all.iter().position(|series| series.benchmark == table.benchmark && series.unit == table.unit);
-        let index = known.unwrap_or_else(|| {
-            all.push(Series::new(&table.benchmark, table.unit));
-            all.len() - 1
-        });
-        let series = &mut all[index];
+        let series = series_for(&mut all, &table.benchmark, table.unit);
         series.resolution = series.resolution.max(table.resolution);
         let row = Row { round: series.rows.len() as u32 + 1, ..Row::default() };
         series.push(row, table.rows.iter().map(|row| (row.size, row.value)));

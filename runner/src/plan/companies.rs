@@ -1,6 +1,7 @@
 //! Which cells are alive together and take turns.
 
-use crate::matrix::{Cell, Interleave, Matrix, Pair, Suite};
+use crate::model::{Cell, Interleave, Matrix, Pair};
+use crate::workload::can_take_turns;
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -16,13 +17,10 @@ pub struct Companies {
 impl Companies {
     /// Joins the cells of `groups` pair by pair. Where room runs out, the earlier baselines have theirs.
     pub fn form(matrix: &Matrix, cells: &[Cell], pairs: &[Pair], groups: &[Vec<usize>]) -> Self {
-        let takes_turns = matrix.interleave == Interleave::Turns
-            && matrix.benchmarks.iter().any(|benchmark| benchmark.takes_turns());
-        let able = groups
-            .iter()
-            .flatten()
-            .copied()
-            .filter(|&cell| takes_turns && cells[cell].axes.suite() == Suite::Builtin);
+        let is_able = |cell: &usize| {
+            matrix.interleave == Interleave::Turns && can_take_turns(matrix, &cells[*cell].axes)
+        };
+        let able = groups.iter().flatten().copied().filter(is_able);
         let mut companies = Self {
             leaders: able.clone().map(|cell| (cell, cell)).collect(),
             members: able.map(|cell| (cell, vec![cell])).collect(),
@@ -58,7 +56,8 @@ impl Companies {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matrix::{pairs, tests::expand};
+    use crate::config::tests::expand;
+    use crate::model::pairs;
 
     fn companies(yaml: &str) -> Vec<Vec<usize>> {
         let expanded = expand(&format!("mpi: {{a: }}\n{yaml}")).unwrap();

@@ -2,75 +2,54 @@
 
 mod companies;
 mod estimate;
+mod fit;
 
-use crate::matrix::{Cell, Matrix, Pair, TimeLimit};
+pub use fit::{check_launchers, fill_nodes};
+
+use crate::model::{Job, Pair, Slurm};
+use crate::store::Manifest;
 use companies::Companies;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// Without `slurm.time`, work is split into jobs expected to take at most this long.
 const LONGEST_UNLIMITED_JOB: f64 = 2.0 * 3600.0;
 /// Only this share of a given time limit is planned, since the estimate is rough.
 const PLANNED_SHARE: f64 = 0.5;
+/// More cells than this are shared out among jobs, since each job's script would repeat them all.
+const MOST_CELLS_IN_EVERY_JOB: usize = 200;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Job {
-    pub name: String,
-    pub nodes: u64,
-    /// Indices into the campaign's cells.
-    pub cells: Vec<usize>,
-    /// The sets of its cells that take turns.
-    #[serde(default)]
-    pub companies: Vec<Vec<usize>>,
-    pub first_round: u32,
-    pub last_round: u32,
-    pub estimated_seconds: u64,
-    pub time_limit: TimeLimit,
+/// Cells that share a job, and how long one round of them takes.
+struct Batch {
+    cells: Vec<usize>,
+    seconds: f64,
 }
 
-impl Job {
-    pub fn rounds(&self) -> RangeInclusive<u32> {
-        self.first_round..=self.last_round
-    }
+/// Plans further rounds of the `wanted` cells.
+pub fn add_jobs(manifest: &mut Manifest, wanted: &[usize], rounds: RangeInclusive<u32>) {
+    let pairs = pairs_within_jobs(manifest);
+    let added = jobs(manifest, &pairs, groups(wanted, &pairs), rounds);
+    manifest.jobs.extend(added);
+}
 
-    /// The job's cells in the order of one round: each company where its first member falls, and others singly.
-    pub fn order(&self, seed: u64, round: u32) -> Vec<Vec<usize>> {
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        random.set_stream(u64::from(round) << 32 | self.cells[0] as u64);
-        let mut cells = self.cells.clone();
-        cells.shuffle(&mut random);
-        let leaders: HashMap<usize, usize> = self
-            .companies
-            .iter()
-            .flat_map(|company| company.iter().map(|&cell| (cell, company[0])))
-            .collect();
-        let mut order: IndexMap<usize, Vec<usize>> = IndexMap::new();
-        for cell in cells {
-            order.entry(*leaders.get(&cell).unwrap_or(&cell)).or_default().push(cell);
-        }
-        order.into_values().collect()
+/// Replaces the jobs with one round of all cells, in as few jobs as can be, for a quick look at them.
+pub fn as_one_round(manifest: &mut Manifest) {
+    (manifest.matrix.slurm.time, manifest.jobs) = (None, Vec::new());
+    let mut groups: IndexMap<Slurm, Vec<usize>> = IndexMap::new();
+    for (place, cell) in manifest.cells.iter().enumerate() {
+        groups.entry(manifest.request_of(&cell.axes)).or_default().push(place);
     }
+    manifest.jobs = jobs(manifest, &pairs_within_jobs(manifest), groups.into_values().collect(), 1..=1);
+}
 
-    /// Every (cell, round), in launch order.
-    pub fn launches(&self, seed: u64) -> impl Iterator<Item = (usize, u32)> {
-        self.rounds().flat_map(move |round| {
-            self.order(seed, round).into_iter().flatten().map(move |cell| (cell, round))
-        })
-    }
-
-    pub fn node_hours(&self) -> f64 {
-        (self.nodes * self.estimated_seconds) as f64 / 3600.0
-    }
+fn pairs_within_jobs(manifest: &Manifest) -> Vec<Pair> {
+    manifest.pairs().into_iter().filter(|pair| manifest.can_share_a_job(pair)).collect()
 }
 
 /// Sets of `wanted` cells that comparisons tie together.
-pub fn groups(wanted: &[usize], pairs: &[Pair]) -> Vec<Vec<usize>> {
+fn groups(wanted: &[usize], pairs: &[Pair]) -> Vec<Vec<usize>> {
     let mut leader: BTreeMap<usize, usize> = wanted.iter().map(|&cell| (cell, cell)).collect();
     let find = |leader: &BTreeMap<usize, usize>, cell| {
         std::iter::successors(Some(cell), |cell| leader.get(cell).copied().filter(|next| next != cell)).last()
@@ -85,42 +64,27 @@ pub fn groups(wanted: &[usize], pairs: &[Pair]) -> Vec<Vec<usize>> {
     by_leader.into_values().sorted().collect()
 }
 
-/// The jobs that run `rounds` of `groups`, numbered after `earlier` others.
-pub fn jobs(
-    matrix: &Matrix,
-    cells: &[Cell],
+/// The jobs that run `rounds` of `groups`, numbered after the manifest's.
+fn jobs(
+    manifest: &Manifest,
     pairs: &[Pair],
     groups: Vec<Vec<usize>>,
     rounds: RangeInclusive<u32>,
-    earlier: usize,
 ) -> Vec<Job> {
+    let (matrix, rounds) = (&manifest.matrix, rounds.collect_vec());
     let budget = matrix.slurm.time.map_or(LONGEST_UNLIMITED_JOB, |limit| limit.0 as f64 * PLANNED_SHARE);
-    let sizes = matrix.message_sizes();
-    let companies = Companies::form(matrix, cells, pairs, &groups);
-    let cell_seconds =
-        |&cell: &usize| estimate::seconds_per_round(matrix, &sizes, &cells[cell].axes, companies.has(cell));
-    let round_seconds = |group: &[usize]| -> f64 { group.iter().map(cell_seconds).sum() };
-    let mut by_nodes: BTreeMap<u64, Vec<(Vec<usize>, f64)>> = BTreeMap::new();
-    for group in groups {
-        let nodes = group.iter().map(|&cell| cells[cell].axes.nodes()).max().unwrap_or(1);
-        let seconds = round_seconds(&group);
-        by_nodes.entry(nodes).or_default().push((group, seconds));
-    }
+    let companies = Companies::form(matrix, &manifest.cells, pairs, &groups);
     let mut jobs = Vec::new();
-    for (nodes, groups) in by_nodes {
-        // Splitting by rounds keeps every cell in every job, so it is preferred while a round fits.
-        let whole_round_fits = groups.iter().map(|group| group.1).sum::<f64>() <= budget;
-        let room = if whole_round_fits { budget } else { budget / rounds.clone().count() as f64 };
-        for (cells, seconds) in pack(groups, room) {
-            let rounds_per_job = ((budget / seconds) as usize).max(1);
-            let companies = companies.among(&cells);
-            for chunk in rounds.clone().collect_vec().chunks(rounds_per_job) {
-                let estimate = seconds * chunk.len() as f64;
+    for ((nodes, _), groups) in by_allocation(manifest, groups, &companies) {
+        for batch in pack(groups, budget, rounds.len()) {
+            let rounds_per_job = ((budget / batch.seconds) as usize).max(1);
+            for chunk in rounds.chunks(rounds_per_job) {
+                let estimate = batch.seconds * chunk.len() as f64;
                 jobs.push(Job {
-                    name: format!("{:03}-{nodes}n", earlier + jobs.len() + 1),
+                    name: format!("{:03}-{nodes}n", manifest.jobs.len() + jobs.len() + 1),
                     nodes,
-                    cells: cells.clone(),
-                    companies: companies.clone(),
+                    cells: batch.cells.clone(),
+                    companies: companies.among(&batch.cells),
                     first_round: chunk[0],
                     last_round: chunk[chunk.len() - 1],
                     estimated_seconds: estimate.ceil() as u64,
@@ -132,29 +96,57 @@ pub fn jobs(
     jobs
 }
 
-fn pack(groups: Vec<(Vec<usize>, f64)>, room: f64) -> Vec<(Vec<usize>, f64)> {
-    let merge = |mut bin: (Vec<usize>, f64), next: (Vec<usize>, f64)| {
-        if bin.1 + next.1 > room {
-            return Err((bin, next));
+/// The groups by their node count and what else they ask of Slurm, the narrowest first.
+fn by_allocation(
+    manifest: &Manifest,
+    groups: Vec<Vec<usize>>,
+    companies: &Companies,
+) -> IndexMap<(u64, Slurm), Vec<Batch>> {
+    let mut sorted: IndexMap<(u64, Slurm), Vec<Batch>> = IndexMap::new();
+    for cells in groups {
+        let nodes = cells.iter().map(|&cell| manifest.cells[cell].axes.nodes()).max().unwrap_or(1);
+        let request = manifest.request_of(&manifest.cells[cells[0]].axes);
+        let seconds = cells
+            .iter()
+            .map(|&cell| estimate::seconds_per_round(&manifest.setup(cell), companies.has(cell)))
+            .sum();
+        sorted.entry((nodes, request)).or_default().push(Batch { cells, seconds });
+    }
+    sorted.sort_by_key(|(nodes, _), _| *nodes);
+    sorted
+}
+
+/// Splitting by rounds keeps every cell in every job, so it is preferred while a round fits.
+fn pack(groups: Vec<Batch>, budget: f64, rounds: usize) -> Vec<Batch> {
+    let cells: usize = groups.iter().map(|group| group.cells.len()).sum();
+    let whole_round_fits =
+        cells <= MOST_CELLS_IN_EVERY_JOB && groups.iter().map(|group| group.seconds).sum::<f64>() <= budget;
+    let room = if whole_round_fits { budget } else { budget / rounds as f64 };
+    let mut batches: Vec<Batch> = Vec::new();
+    for group in groups {
+        match batches.last_mut().filter(|batch| batch.seconds + group.seconds <= room) {
+            Some(batch) => {
+                batch.cells.extend(group.cells);
+                batch.seconds += group.seconds;
+            }
+            None => batches.push(group),
         }
-        bin.0.extend(next.0);
-        Ok((bin.0, bin.1 + next.1))
-    };
-    groups.into_iter().coalesce(merge).update(|bin| bin.0.sort()).collect()
+    }
+    batches.iter_mut().for_each(|batch| batch.cells.sort());
+    batches
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matrix::{pairs, tests::expand};
+    use crate::config::tests::expand;
+    use crate::model::Scheduler;
 
     fn plan(time: &str) -> (Vec<Job>, Vec<Pair>, usize) {
         let yaml =
             format!("mpi: {{a: , b: , c: }}\nimages: {{x: x, y: y}}\nmatrix: {{nodes: [1, 2]}}\n{time}");
-        let expanded = expand(&yaml).unwrap();
-        let pairs = pairs(&expanded.matrix, &expanded.cells);
-        let groups = groups(&(0..expanded.cells.len()).collect_vec(), &pairs);
-        (jobs(&expanded.matrix, &expanded.cells, &pairs, groups, 1..=10, 0), pairs, expanded.cells.len())
+        let manifest = crate::run::drive::plan(expand(&yaml).unwrap(), Scheduler::Slurm).unwrap();
+        (manifest.jobs.clone(), manifest.pairs(), manifest.cells.len())
     }
 
     #[test]
@@ -174,6 +166,19 @@ mod tests {
                 assert_eq!(job.cells.contains(&pair.cell), job.cells.contains(&pair.baseline));
             }
         }
+    }
+
+    #[test]
+    fn cells_that_ask_for_different_partitions_get_jobs_of_their_own() {
+        let (jobs, pairs, _) = plan(
+            "axes: {queue: [old, new]}\nslurm: {partition: '{queue}'}\nbaselines: {target: host, queue: old}",
+        );
+        assert_eq!(pairs.len(), 24 + 18);
+        let queues = |job: &Job| job.cells.iter().map(|cell| cell % 2).unique().collect_vec();
+        assert_eq!(
+            jobs.iter().map(|job| (job.nodes, queues(job), job.companies.len())).collect_vec(),
+            [(1, vec![0], 3), (1, vec![1], 3), (2, vec![0], 3), (2, vec![1], 3)]
+        );
     }
 
     #[test]

@@ -1,13 +1,13 @@
 use super::*;
-use crate::matrix::tests::expand;
+use crate::config::tests::expand;
 
-/// The lines of each cell's function.
-fn cells(scheduler: Scheduler, yaml: &str) -> String {
-    let expanded = expand(yaml).unwrap();
-    let cell = |cell: &crate::matrix::Cell| {
-        format!("# {}\n{}\n", cell.id, cell_lines(scheduler, &expanded.matrix, &cell.axes).join("\n"))
-    };
-    expanded.cells.iter().map(cell).join("\n")
+fn planned(yaml: &str) -> Manifest {
+    crate::run::drive::plan(expand(yaml).unwrap(), Scheduler::Slurm).unwrap()
+}
+
+fn cells(yaml: &str) -> String {
+    let manifest = planned(yaml);
+    (0..manifest.cells.len()).map(|cell| cell::definition(&manifest, cell, false)).join("\n")
 }
 
 #[test]
@@ -18,7 +18,7 @@ fn stacks_reach_the_host_and_stay_out_of_a_contained_cell() {
   g: {pmi: pmi2, guix: openmpi gcc-toolchain, guix_commit: abc123}
 images: {x: {path: '/i/{mpi}.sif', prefix: '/opt/{mpi}'}}
 matrix: {exclude: {mpi: [s, g], target: container}, mpi: [m, s, g]}";
-    insta::assert_snapshot!(cells(Scheduler::Slurm, yaml));
+    insta::assert_snapshot!(cells(yaml));
 }
 
 #[test]
@@ -31,7 +31,7 @@ matrix:
     - {runtime: singularity}
     - {runtime: charliecloud, mode: sharens}
     - {runtime: apptainer, mode: suid, model: bind}";
-    insta::assert_snapshot!(cells(Scheduler::Slurm, yaml));
+    insta::assert_snapshot!(cells(yaml));
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn the_documented_runtime_templates_expand() {
         .next()
         .unwrap();
     let rest = "mpi: {m: {pmi: pmi2, env: {A: b}}}\nimages: {x: 'site/mpi:1'}\nmatrix: {target: container, runtime: [podman-hpc, sarus, shifter, pyxis]}";
-    insta::assert_snapshot!(cells(Scheduler::Slurm, &format!("{runtimes}{rest}")));
+    insta::assert_snapshot!(cells(&format!("{runtimes}{rest}")));
 }
 
 #[test]
@@ -53,7 +53,48 @@ fn sbatch_lines_carry_the_sites_options_as_text() {
     let yaml = "name: a b\nmpi: {m: {}}\nmatrix: {nodes: 2}\nslurm:
   {partition: p, account: '$(id) #1', qos: q, reservation: r, constraint: 'a&b', nodelist: 'c[08-11]', time: 90,
    reboot: true, options: [--switches=1, --mem=4G, --comment two words]}";
-    let mut manifest = crate::drive::plan(expand(yaml).unwrap(), Scheduler::Slurm).unwrap();
+    let mut manifest = planned(yaml);
     (manifest.folder, manifest.provenance.created) = ("/100% full".into(), jiff::Timestamp::UNIX_EPOCH);
-    insta::assert_snapshot!(sbatch::directives(&manifest, &manifest.jobs[0]));
+    insta::assert_snapshot!(directives(&manifest, &manifest.jobs[0]));
+}
+
+#[test]
+fn gpu_buffers_reach_osu_the_runtime_and_the_job() {
+    let yaml = "mpi: {m: {pmi: pmi2}}\nimages: {x: /i/x}\nvariants: {default: {suite_args: -i 50}}
+matrix: {target: container, buffers: [host, cuda, rocm]}\nbenchmarks: [bw, allreduce]\nsizes: 1..8";
+    insta::assert_snapshot!(cells(yaml));
+    let request = |yaml: &str| {
+        let manifest = planned(yaml);
+        directives(&manifest, &manifest.jobs[0]).lines().filter(|line| line.contains("gpu")).join("\n")
+    };
+    assert_eq!(request(yaml), "#SBATCH --gres=gpu:2");
+    assert_eq!(
+        request(&format!("{yaml}\nslurm: {{options: --gres=tmpfs:1G}}")),
+        "#SBATCH --gres=gpu:2,tmpfs:1G"
+    );
+    assert_eq!(
+        request(&format!("{yaml}\nslurm: {{options: --gpus-per-node=a100:4}}")),
+        "#SBATCH --gpus-per-node=a100:4"
+    );
+}
+
+#[test]
+fn applications_threads_and_launchers_get_their_words() {
+    let yaml = "mpi: {m: {pmi: pmi2, modules: 'mpi/{release}', applications: {app: '/builds/{mpi}-{release}'}}}
+images: {x: {path: /i/x, applications: {app: /opt/app}}}\naxes: {release: [4.1]}\ncores_per_node: 8
+applications: {app: {command: 'app -n {ranks} \"$(id) {image}\"', timeout: 1h, metrics: {t: {pattern: (.), unit: s, file: o.txt}}}}
+matrix: {runtime: charliecloud, launcher: [srun, mpiexec], ranks_per_node: all, threads: 2, exclude: {launcher: mpiexec, target: container}}
+benchmarks: [bw, app]";
+    insta::assert_snapshot!(cells(yaml));
+    let manifest = planned(yaml);
+    assert!(directives(&manifest, &manifest.jobs[0]).contains("--ntasks-per-node=8\n"));
+}
+
+#[test]
+fn the_scripts_write_only_lines_that_the_protocol_has() {
+    let scripts = FUNCTIONS.into_iter().chain(HELPERS.map(|helper| helper.1)).join("\n");
+    let uses = regex::Regex::new(r#"\b(?:emit|describe_launch|has_said \S+) "?([a-z][a-z-]*)"#).unwrap();
+    let kinds = uses.captures_iter(&scripts).map(|found| found[1].to_string()).unique().collect_vec();
+    assert!(kinds.len() > 20, "{kinds:?}");
+    assert_eq!(kinds.iter().filter(|kind| protocol::Kind::named(kind).is_none()).collect_vec(), [""; 0]);
 }

@@ -1,7 +1,7 @@
 //! One cell's values of one benchmark, round by round.
 
 use super::estimate::{Estimate, MIN_ROUNDS, median};
-use crate::matrix::{Average, Unit};
+use crate::model::{Average, Unit};
 use itertools::Itertools;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
@@ -85,7 +85,7 @@ impl Series {
 
     /// The logarithm of the time that a value stands for, so that larger is always worse.
     pub fn log_time(&self, value: f64) -> Option<f64> {
-        (value > 0.0).then(|| if self.unit.is_rate() { -value.ln() } else { value.ln() })
+        (value > 0.0).then(|| if self.unit.higher_is_better { -value.ln() } else { value.ln() })
     }
 
     /// Some rows' log times at a size; NaN where there is none.
@@ -143,7 +143,7 @@ impl Series {
         let mut levelled = self.clone();
         for (row, deviation) in levelled.rows.iter_mut().zip(self.deviations()) {
             let slowdown = deviation.unwrap_or(0.0).exp();
-            let factor = if self.unit.is_rate() { slowdown } else { 1.0 / slowdown };
+            let factor = if self.unit.higher_is_better { slowdown } else { 1.0 / slowdown };
             row.values.iter_mut().for_each(|value| *value *= factor);
         }
         // Moving the values would hide that they all round alike.

@@ -1,7 +1,7 @@
 //! A made-up machine, for tests of error rates.
 
 use super::{Row, Series};
-use crate::matrix::Unit;
+use crate::model::Unit;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -31,7 +31,7 @@ impl Machine {
 
     /// 5% of its launches are disturbed by a factor of 1.3 to 2.
     pub fn series(&mut self, rounds: u32, truth: Truth, shift: f64) -> Series {
-        let mut series = Series::new("latency", Unit::Microseconds);
+        let mut series = Series::new("latency", Unit::MICROSECONDS);
         series.sizes = (0..SIZES).map(|power| Some(1 << power)).collect();
         for round in 1..=rounds {
             let disturbance =

@@ -2,7 +2,7 @@
 
 use super::simulated::{Machine, SAME, Truth, share, tries};
 use super::*;
-use crate::matrix::Repeats;
+use crate::model::Repeats;
 use itertools::Itertools;
 use rand::RngExt;
 

@@ -3,7 +3,7 @@
 use super::estimate::critical_t;
 use super::simulated::{Machine, SAME};
 use super::*;
-use crate::matrix::{Average, Unit};
+use crate::model::{Average, Unit};
 use itertools::Itertools;
 
 #[test]
@@ -30,7 +30,7 @@ fn the_functions_agree_with_scipy() {
     near(difference.p_value(), 0.00641103659);
     near(critical_t(0.05, 5.0), 2.57058184);
     near(critical_t(0.05 / 312.0, 7.5), 6.9527899);
-    let mut series = Series::new("latency", Unit::Microseconds);
+    let mut series = Series::new("latency", Unit::MICROSECONDS);
     a.iter().for_each(|value| series.push(Row::default(), [(None, *value)]));
     assert_eq!(series.point(0, Average::Median).unwrap().interval, Some([9.8, 10.6]));
 }
@@ -51,7 +51,7 @@ fn judge(cell: &Series, baseline: &Series) -> (Verdict, f64) {
 
 #[test]
 fn half_the_bandwidth_is_twice_the_time_but_two_rounds_prove_nothing() {
-    let bandwidth = |rounds, value| constant(Unit::MegabytesPerSecond, rounds, value, 0.0);
+    let bandwidth = |rounds, value| constant(Unit::MEGABYTES_PER_SECOND, rounds, value, 0.0);
     let (verdict, slowdown) = judge(&bandwidth(5, 50.0), &bandwidth(5, 100.0));
     assert!(verdict == Verdict::Slower && (slowdown - 2.0).abs() < 1e-9);
     assert_eq!(judge(&bandwidth(2, 50.0), &bandwidth(2, 100.0)), (Verdict::Inconclusive, slowdown));
@@ -59,13 +59,13 @@ fn half_the_bandwidth_is_twice_the_time_but_two_rounds_prove_nothing() {
 
 #[test]
 fn one_printed_digit_is_no_proof_of_a_difference() {
-    let latency = |value| constant(Unit::Microseconds, 10, value, 0.01);
+    let latency = |value| constant(Unit::MICROSECONDS, 10, value, 0.01);
     assert_eq!(judge(&latency(0.18), &latency(0.17)).0, Verdict::Inconclusive);
 }
 
 #[test]
 fn a_cell_that_lacks_a_size_is_never_equivalent() {
-    let cell = constant(Unit::Microseconds, 5, 1.0, 0.0);
+    let cell = constant(Unit::MICROSECONDS, 5, 1.0, 0.0);
     let mut baseline = cell.clone();
     assert_eq!(judge(&cell, &baseline).0, Verdict::Equivalent);
     baseline.push(Row::default(), [(Some(8), 1.0), (Some(16), 1.0)]);
@@ -74,7 +74,7 @@ fn a_cell_that_lacks_a_size_is_never_equivalent() {
 
 #[test]
 fn no_number_of_rounds_is_promised_where_the_digits_are_too_few() {
-    let series = constant(Unit::Microseconds, 10, 0.18, 0.01);
+    let series = constant(Unit::MICROSECONDS, 10, 0.18, 0.01);
     let contrast = Contrast::between(&series, &series).unwrap();
     let rules = Rules::for_report(1.05f64.ln(), 1, [&contrast]);
     assert_eq!(rules.judge(&contrast, false).verdict, Verdict::Inconclusive);
@@ -111,7 +111,7 @@ fn in_turns(mut series: Series) -> Series {
 #[test]
 fn turns_cancel_a_wandering_machine_and_one_sides_odd_round() {
     let wandering = |factor: fn(u32) -> f64| {
-        let mut series = Series::new("x", Unit::Microseconds);
+        let mut series = Series::new("x", Unit::MICROSECONDS);
         for round in 1..=10 {
             let row = Row { round, allocation: Some("1".into()), ..Row::default() };
             series.push(row, [(Some(8), 1.2f64.powi(round as i32) * factor(round))]);
@@ -125,7 +125,7 @@ fn turns_cancel_a_wandering_machine_and_one_sides_odd_round() {
 
 #[test]
 fn sides_that_were_measured_differently_get_an_allowance_for_it() {
-    let [alone, faster] = [1.0, 0.94].map(|value| constant(Unit::Microseconds, 10, value, 0.0));
+    let [alone, faster] = [1.0, 0.94].map(|value| constant(Unit::MICROSECONDS, 10, value, 0.0));
     assert_eq!(judge(&faster, &alone).0, Verdict::Faster);
     assert_eq!(judge(&in_turns(faster.clone()), &alone).0, Verdict::Inconclusive);
     let error = |new: &Series| {

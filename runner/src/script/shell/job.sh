@@ -76,12 +76,11 @@ begin_job() {
     echo "Job $allocation runs on ${SLURM_JOB_NODELIST:-$HOSTNAME}"
 }
 
-# define NUMBER ID LAYOUT PART...: a part is one launch, written BENCHMARKS or BENCHMARK=ARGUMENTS.
+# define NUMBER ID LAYOUT [KERNEL,...]: the kernels are those that take turns.
 define() {
-    local IFS=$'\n'
     cell_ids[$1]=$2
     cell_layouts[$1]=$3
-    cell_parts[$1]="${*:4}"
+    cell_turns[$1]=${4:-}
 }
 
 # run_round ROUND COMPANY...: a company is one cell, or several with commas between them.
@@ -107,61 +106,13 @@ patiently() { "$@" || "$@" || "$@" || abandon "Slurm failed to start three launc
 
 # Launches the parts of $cell that have not had their turn, then records the round. Fails if Slurm was at fault.
 run_cell() {
-    local folder=$campaign/raw/${cell_ids[cell]} record=$about_job parts entry
+    local folder=$campaign/raw/${cell_ids[cell]} record=$about_job
     mkdir -p "$folder" || abandon "cannot write to $folder; is the disk full?"
-    mapfile -t parts <<<"${cell_parts[cell]}"
     [[ -z ${turn_records[cell]:-} ]] || record+=$'\n'${turn_records[cell]}
-    [[ ${turn_records[cell]:-} != $'@mpimatrix\tlaunch\t'* ]] || parts=("${parts[@]:1}")
-    for entry in "${parts[@]}"; do
-        if [[ $entry == *=* ]]; then run_program "$entry"; else run_kernel "$entry"; fi || return 1
-    done
+    "parts_$cell" || return 1
     # The record appears whole or not at all, and is never replaced.
     printf '%s\n%s\n' "$record" "$(emit "done")" >"$folder/.$round.$allocation" &&
         mv -n "$folder/.$round.$allocation" "$folder/$round.done" ||
         abandon "cannot write to $folder; is the disk full?"
     echo "Round $round: ${cell_ids[cell]}"
-}
-
-run_program() {
-    local part=${1%%=*} arguments
-    read -ra arguments <<<"${1#*=}"
-    is_given_up "$part" && return 0
-    run_alone "${arguments[@]}" || return 1
-    ended_well 0 || record_failure "$part" "$(grep -acE '^ *[0-9]+ +[0-9]' "${logs[0]}.out")"
-}
-
-# A death is held against one benchmark, and those after it get a new launch.
-run_kernel() {
-    local part="" benchmark reached
-    for benchmark in ${1//,/ }; do
-        is_given_up "$benchmark" || part+=${part:+,}$benchmark
-    done
-    while [[ -n $part ]] && ! is_given_up "$part"; do
-        run_alone "$part" || return 1
-        ended_well 0 || has_said 0 end && break
-        reached=$(grep -aoE $'@mpimatrix\t(begin|size)\t[^;]*' "${logs[0]}.out" | tail -n 1 | cut -f 3,4 | tr '\t' ' ')
-        benchmark=${reached#benchmark=}
-        benchmark=${benchmark%% *}
-        record_failure "${benchmark:-$part}" "$reached"
-        [[ ,$part == *,"$benchmark",* ]] || break
-        part=,$part
-        part=${part#*,"$benchmark",}
-    done
-    return 0
-}
-
-run_alone() {
-    start_launch 0 "$@"
-    watch_launches "$timeout"
-    rule_out_the_site 0 && record+=$'\n'$(describe_launch launch 0)
-}
-
-record_failure() { record+=$'\n'$(emit failure "part=$1" "how=${endings[0]} $2,"); }
-
-# Whether the three rounds before this one all record the same failure of a part. If so, this one does too.
-is_given_up() {
-    local earlier=("$folder/$((round - 1)).done" "$folder/$((round - 2)).done" "$folder/$((round - 3)).done") failure
-    [[ -e ${earlier[0]} && -e ${earlier[1]} && -e ${earlier[2]} ]] || return 1
-    failure=$(grep -hF $'\tfailure\tpart='"$1"$'\t' "${earlier[@]}" | uniq -c | sed -n 's/^ *3 //p' | grep .) &&
-        record+=$'\n'$(emit given-up "part=$1")$'\n'$failure
 }

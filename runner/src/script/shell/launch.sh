@@ -6,22 +6,29 @@ use_build() {
     source "$campaign/bin/$1/stack.sh"
 }
 
-# shape_for_mpiexec NODES RANKS_PER_NODE BINDING HOSTS VARIABLE...: sets `shape`.
+# shape_for_mpiexec NODES RANKS_PER_NODE THREADS BINDING HOSTS VARIABLE...: sets `shape`.
 shape_for_mpiexec() {
-    local per_node=$2 binding=$3 hosts=$4 name
+    local per_node=$2 threads=$3 binding=$4 hosts=$5 name
     shape=(-n $(($1 * per_node)))
+    # A socket or a whole node has room for the threads as it is.
+    [[ $binding == core || $binding == hwthread ]] || threads=1
     case $mpiexec_kind in
         openmpi)
-            shape+=(--map-by "ppr:$per_node:node:OVERSUBSCRIBE")
+            if ((threads > 1)); then shape+=(--map-by "ppr:$per_node:node:PE=$threads"); else shape+=(--map-by "ppr:$per_node:node:OVERSUBSCRIBE"); fi
+            [[ $binding == hwthread ]] && ((threads > 1)) && shape+=(--use-hwthread-cpus)
             [[ $binding == none ]] || binding+=:overload-allowed
             shape+=(--bind-to "$binding")
             [[ -z $hosts ]] || shape+=(--host "${hosts//,/:$per_node,}:$per_node")
             ((EUID != 0)) || shape+=(--allow-run-as-root)
-            for name in MPIMATRIX_LAUNCH "${@:5}"; do shape+=(-x "$name"); done
+            for name in MPIMATRIX_LAUNCH "${@:6}"; do shape+=(-x "$name"); done
             ;;
-        hydra) shape+=(-ppn "$per_node" -bind-to "$binding" ${hosts:+-hosts "$hosts"}) ;;
+        hydra)
+            ((threads == 1)) || binding+=:$threads
+            shape+=(-ppn "$per_node" -bind-to "$binding" ${hosts:+-hosts "$hosts"})
+            ;;
         intel)
             shape+=(-ppn "$per_node" ${hosts:+-hosts "$hosts"})
+            ((threads == 1)) || { shape+=(-genv I_MPI_PIN_CELL "${binding/hwthread/unit}") && binding=omp; }
             if [[ $binding == none ]]; then shape+=(-genv I_MPI_PIN off); else shape+=(-genv I_MPI_PIN_DOMAIN "${binding/hwthread/1}"); fi
             ;;
     esac
@@ -66,7 +73,7 @@ spell_mounts() {
 # Runs a cell's command. MPI_Comm_spawn is told how to start one more rank: by the same command
 # without the launcher's words.
 launch() {
-    local command=("$@") quoted input=/dev/null
+    local command=("$@") quoted status input=/dev/null
     # Once srun has passed on the end of its input, TCP holds back a node's first output for 40 ms,
     # and srun drops what is held when it kills the step. So its input stays open.
     [[ $scheduler == slurm ]] && input=$scratch/silence
@@ -76,9 +83,12 @@ launch() {
     quoted=${quoted//\\,/,}
     emit start "at=$(now)" "command=${quoted% }"
     "${command[@]}" <>"$input" 9>&-
+    status=$?
+    emit stop "at=$(now)"
+    return "$status"
 }
 
-# Lets srun in $command start beside other steps, and keeps a narrower world on the nodes that they all have.
+# Lets srun, in $command or under an mpiexec, start beside other steps, and keeps a narrower world on the nodes that they all have.
 overlap_steps() {
     local index
     # Slurm before 20.11 has no such option, always overlaps, and ignores the variable.

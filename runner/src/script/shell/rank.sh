@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs one rank, inside the container if there is one, and records what it found there.
 #   rank.sh [--setup CODE] [--prefix DIR] [--libraries PATH] [--ask-mpicc] [--expect NAME]
-#           [--in-container] [--look-in DIR] -- PROGRAM ARGUMENT...
+#           [--in-container] [--gpu KIND] [--look-in PATH] [--suite | --application FOLDER] -- PROGRAM ARGUMENT...
 # shellcheck disable=SC1091
 
 emit() {
@@ -36,6 +36,15 @@ describe_node() {
     local online
     read -r online <"$sysfs/devices/system/cpu/online"
     emit node "host=$HOSTNAME" "online=$online" "libc=$(getconf GNU_LIBC_VERSION 2>/dev/null)" "machine=$HOSTTYPE"
+}
+
+describe_gpu() {
+    local module=nvidia version=""
+    [[ $1 == rocm ]] && module=amdgpu
+    [[ -r $sysfs/module/$module/version ]] && read -r version <"$sysfs/module/$module/version"
+    # A driver that came with the Linux kernel has no version of its own.
+    [[ -z $version && -d $sysfs/module/$module ]] && version="of the Linux kernel"
+    emit gpu "host=$HOSTNAME" "driver=${version:+$module $version}"
 }
 
 describe_environment() {
@@ -137,14 +146,31 @@ find_program() {
     exit 78
 }
 
+# Sets `program` to an application's: the given file, one in the given folder, or one on PATH.
+find_application() {
+    local name=$1 place=${look_in[0]:-}
+    if [[ -z $place ]]; then
+        program=$(command -v "$name") && return
+    else
+        for program in "$place" "$place"/{,bin/}"${name##*/}"; do [[ -f $program && -x $program ]] && return; done
+    fi
+    local where="on PATH"
+    [[ $name == */* ]] && where="as a program; a launch's folder holds only its application's files"
+    [[ -n $place ]] && where="at $place"
+    echo "mpimatrix: cannot find $name $where" >&2
+    exit 78
+}
+
 # Only the built-in kernel can ask its MPI, so for other programs the loader and the file tell.
 describe_library() {
     local library version
-    library=$(ldd "$program" 2>/dev/null | sed -nE 's/^\s*libmpi(ch|_gnu[^.]*|_cray|_intel)?\.so\S* => (\/.*) \(0x.*/\2/p' | head -n 1)
+    library=$(ldd "$program" 2>/dev/null | sed -nE 's/^\s*(@MPI_LIBRARY@)\.so\S* => (\/.*) \(0x.*/\2/p' | head -n 1)
     [[ -n $library ]] || return
     version=$(LC_ALL=C grep -aoE -m 1 \
         '(Open MPI v|MVAPICH2? Version[[:space:]]*:[[:space:]]*|MPICH Version:[[:space:]]*)[0-9][0-9a-z.]*' "$library")
-    # Intel's library puts its version together only when it runs, but the launcher beside it knows.
+    # Intel's and Open MPI's libraries put their versions together only when they run, but the programs beside them know.
+    [[ -n $version ]] || ! grep -qaF 'Open MPI v%d' "$library" ||
+        version=$("${library%/lib*/*}/bin/ompi_info" --version 2>/dev/null || echo "Open MPI")
     [[ -n $version ]] || version=$("${library%/lib/*}/bin/mpiexec" --version 2>/dev/null | grep -oE '^Intel.*Version [0-9.]+')
     emit mpi "library=$(readlink -f "$library")" "version=${version%%$'\n'*}"
 }
@@ -156,7 +182,7 @@ read -r HOSTNAME </proc/sys/kernel/hostname
 sysfs=${MPIMATRIX_SYSFS:-/sys} netdev=${MPIMATRIX_NETDEV:-/proc/net/dev}
 rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${SLURM_PROCID:-$PMIX_RANK}}}
 local_rank=${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-$SLURM_LOCALID}}
-expected=() look_in=() libraries="" prefix="" explicit="" contained=0
+expected=() look_in=() libraries="" prefix="" explicit="" contained=0 is_suite=0 work="" gpu=""
 while (($#)); do
     option=$1 value=$2
     shift
@@ -166,6 +192,9 @@ while (($#)); do
         --) break ;;
         --ask-mpicc) ask_mpicc; continue ;;
         --in-container) contained=1; continue ;;
+        --suite) is_suite=1; continue ;;
+        --application) work=$value ;;
+        --gpu) gpu=$value ;;
         --setup) eval "$value" </dev/null || { echo "mpimatrix: a setup line failed: $value" >&2; exit 78; } ;;
         --prefix) prefix=$value PATH=$value/bin:$PATH; add_libraries "$value/lib:$value/lib64:$value/lib/release" ;;
         --libraries) add_libraries "$value" ;;
@@ -178,7 +207,8 @@ program=$1
 shift
 # Without a launcher's variables every rank takes itself for the first.
 is_first=$((${rank:-0} == 0)) is_first_on_node=$((${local_rank:-0} == 0))
-[[ ${!#} == --spawned ]] && is_first=0 is_first_on_node=0
+is_spawned=0
+[[ -z $work && ${!#} == --spawned ]] && is_spawned=1 is_first=0 is_first_on_node=0
 
 ((is_first_on_node)) && describe_environment
 if [[ -n $libraries && " ${expected[*]} " == *" LD_LIBRARY_PATH "* ]]; then
@@ -186,17 +216,26 @@ if [[ -n $libraries && " ${expected[*]} " == *" LD_LIBRARY_PATH "* ]]; then
 elif [[ -n $libraries ]]; then
     export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 fi
-[[ ${!#} == --spawned ]] && exec "$program" "$@"
+((is_spawned)) && exec "$program" "$@"
 
 describe rank
 ((is_first && contained)) && describe_mounts
-if [[ $program == osu_* || $program == IMB-MPI1 ]]; then
+if ((is_suite)); then
     find_program "$program"
-    ((is_first)) && describe_library
+elif [[ -n $work ]]; then
+    cd "$work" || { echo "mpimatrix: $HOSTNAME cannot see the launch's folder $work" >&2; exit 78; }
+    find_application "$program"
+    ((is_first)) && emit program "path=$program"
+fi
+((is_first)) && [[ -n $work || $is_suite == 1 ]] && describe_library
+if [[ -n $gpu ]]; then
+    # OSU picks a rank's device by this, and knows no variable of Slurm's.
+    export LOCAL_RANK=${local_rank:-0}
+    ((is_first_on_node)) && describe_gpu "$gpu"
 fi
 ((is_first_on_node)) && describe_node
 counts_whole_launch=$is_first_on_node
-if ((is_first_on_node)) && [[ " $* " == *" --turns "* ]]; then
+if ((is_first_on_node)) && [[ -z $work && " $* " == *" --turns "* ]]; then
     # Other worlds send meanwhile, so the kernel says when the node's traffic is its own.
     exec {before}> >(read -r && count_traffic before) {after}> >(read -r && count_traffic after)
     export MPIMATRIX_COUNTERS=$before,$after

@@ -1,5 +1,5 @@
 # ---- Taking turns ----
-# A company is cells whose first parts are alive together. A world that does not get through that is launched
+# A company is cells whose kernels are alive together. A world that does not get through that is launched
 # again alone, and the report judges from both launches whether it is broken or just does not fit. The others
 # start over, since they measured beside its death.
 
@@ -7,7 +7,8 @@
 take_turns() {
     local company=() cell reason
     for cell; do
-        if reason=$(reason_to_stay_apart); then
+        reason=${company_obstacle:-$(reason_to_stay_apart "$campaign/raw/${cell_ids[cell]}" "$round" "${cell_turns[cell]}")}
+        if [[ -n $reason ]]; then
             turn_records[cell]=$(emit apart "reason=$reason")
         else
             company+=("$cell")
@@ -21,18 +22,6 @@ take_turns() {
     done
 }
 
-reason_to_stay_apart() {
-    local last=$campaign/raw/${cell_ids[cell]}/$((round - 1)).done
-    local before_last=${last%/*}/$((round - 2)).done misfit=$'\t(attempt|apart\treason=misfit)\t'
-    if [[ -n $company_obstacle ]]; then
-        echo "$company_obstacle"
-    elif grep -sF $'\tfailure\t' "$last" | grep -qvE $'\tpart=(startup|spawn)\t'; then
-        echo failing
-    else
-        grep -qsE "$misfit" "$last" && grep -qsE "$misfit" "$before_last" && echo misfit
-    fi
-}
-
 # Launches $company once, and leaves in it the cells that must start over because of another.
 run_company() {
     local name place cell part layouts="" members="" unjoined="" spoilt="" rest=()
@@ -42,9 +31,9 @@ run_company() {
     # One after another, so that a world that cannot start is known, and no two launchers race.
     for place in "${!company[@]}"; do
         cell=${company[place]}
-        part=${cell_parts[cell]%%$'\n'*}
+        part=${cell_turns[cell]}
         members+=${members:+,}$cell
-        takes_turns=yes start_launch "$place" "$part" --turns "$name:$place:$layouts"
+        takes_turns=yes start_launch "$place" --turns "$name:$place:$layouts"
         await_joining "$place" || { unjoined=$place spoilt=yes; stop_launches; break; }
     done
     watch_launches $((timeout * ${#company[@]}))
@@ -54,7 +43,7 @@ run_company() {
     done
     for place in "${!company[@]}"; do
         cell=${company[place]}
-        part=${cell_parts[cell]%%$'\n'*}
+        part=${cell_turns[cell]}
         if [[ -n $company_obstacle ]]; then
             turn_records[cell]=$(emit apart "reason=$company_obstacle")
         elif [[ -z $spoilt ]]; then

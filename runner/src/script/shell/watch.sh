@@ -58,8 +58,8 @@ watch_launches() {
             lines=$(grep -acE $'@mpimatrix\t(ready|size|result|waiting)\t|^ *(# |[0-9]+ +[0-9])' "${logs[place]}.out")
             ((lines == ${seen[place]:-0})) || seen[place]=$lines moved[place]=$SECONDS
             if ((lines > 0 && SECONDS - moved[place] >= stall)); then
-                stop_launch "$place" stall
                 note_stall "$place"
+                stop_launch "$place" stall
             elif ((SECONDS - start >= limit)); then
                 stop_launch "$place" timeout
             else
@@ -76,7 +76,7 @@ watch_launches() {
 note_stall() {
     local steps
     has_said "$1" end && return
-    steps=$(grep -ahE $'@mpimatrix\t(size|result|end)\t' "${logs[@]/%/.out}" | wc -l)
+    steps=$(grep -acE $'@mpimatrix\t(size|result|end)\t' "${logs[@]/%/.out}")
     [[ $steps == "$steps_then" ]] && endings[last_stalled]=called-off
     last_stalled=$1 steps_then=$steps
 }
@@ -89,7 +89,7 @@ ended_well() { [[ ${endings[$1]} == exit && ${statuses[$1]} == 0 ]]; }
 # describe_launch KIND PLACE FIELD...
 describe_launch() {
     emit "$1" "part=$part" "log=${logs[$2]##*/}" "began=${begans[$2]}" "ended=$(now)" \
-        "status=${statuses[$2]}" "ending=${endings[$2]}" "${@:3}"
+        "status=${statuses[$2]}" "ending=${endings[$2]}" "timeout=$timeout" "${@:3}"
 }
 
 # Makes sure that a launch which has ended was its own master. Fails if Slurm was at fault.

@@ -1,0 +1,166 @@
+//! The lines that the job script, the rank wrapper and the kernel write, and the runner reads.
+//! The kernel and the runner both compile this file; docs/formats.md describes the lines.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+/// Rises when a line changes its meaning. New kinds and fields are skipped by older readers, and need no new version.
+pub const VERSION: u32 = 1;
+
+const MARK: &str = "@mpimatrix\t";
+
+/// The names of MPI libraries, up to `.so`. `*` stands for any ending.
+pub const MPI_LIBRARIES: [&str; 9] = [
+    "libmpi",
+    "libmpich",
+    "libmpi_abi",
+    "libmpi_cray",
+    "libmpi_ibm",
+    "libmpi_aocc*",
+    "libmpi_gnu*",
+    "libmpi_intel*",
+    "libmpi_nvidia*",
+];
+
+macro_rules! kinds {
+    ($($kind:ident = $word:literal),* $(,)?) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Kind { $($kind),* }
+
+        impl Kind {
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$kind => $word),* }
+            }
+
+            pub fn named(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$kind),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    // The job script, in a round's record.
+    Allocation = "allocation",
+    Job = "job",
+    Launch = "launch",
+    Attempt = "attempt",
+    Apart = "apart",
+    Failure = "failure",
+    GivenUp = "given-up",
+    Done = "done",
+    // The job script, in a launch's output.
+    Start = "start",
+    Stop = "stop",
+    // The rank wrapper.
+    Rank = "rank",
+    Node = "node",
+    Gpu = "gpu",
+    Env = "env",
+    Mount = "mount",
+    Program = "program",
+    Traffic = "traffic",
+    Probed = "probed",
+    Exit = "exit",
+    // The kernel. For other programs the wrapper writes `mpi`.
+    Protocol = "protocol",
+    World = "world",
+    Mpi = "mpi",
+    Ready = "ready",
+    Joined = "joined",
+    Unfit = "unfit",
+    Waiting = "waiting",
+    Begin = "begin",
+    Size = "size",
+    Result = "result",
+    Skipped = "skipped",
+    Corrupt = "corrupt",
+    Refused = "refused",
+    OutOfMemory = "out-of-memory",
+    Finished = "finished",
+    Counted = "counted",
+    End = "end",
+}
+
+pub fn line(kind: Kind, fields: &[(&str, &dyn Display)]) -> String {
+    let mut line = format!("{MARK}{}", kind.word());
+    for (key, value) in fields {
+        line += &format!("\t{key}={}", value.to_string().replace(['\t', '\n', '\r'], " "));
+    }
+    line + "\t;\n"
+}
+
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub kind: Kind,
+    fields: &'a str,
+}
+
+pub fn is_record(line: &str) -> bool {
+    line.contains(MARK)
+}
+
+/// What a program wrote on a line before a record, or the whole line.
+pub fn before_record(line: &str) -> &str {
+    line.split(MARK).next().unwrap_or(line)
+}
+
+/// Skips whatever a launcher put before a line, and any line that was cut short.
+pub fn records(text: &str) -> impl Iterator<Item = Record<'_>> {
+    text.lines().filter_map(|line| {
+        let body = line.rsplit_once(MARK)?.1.strip_suffix("\t;")?;
+        let (kind, fields) = body.split_once('\t').unwrap_or((body, ""));
+        Some(Record { kind: Kind::named(kind)?, fields })
+    })
+}
+
+impl<'a> Record<'a> {
+    pub fn get(self, key: &str) -> Option<&'a str> {
+        self.fields.split('\t').find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    pub fn text(self, key: &str) -> String {
+        self.get(key).unwrap_or_default().into()
+    }
+
+    pub fn number<T: FromStr>(self, key: &str) -> Option<T> {
+        self.get(key)?.parse().ok()
+    }
+}
+
+pub fn is_mpi_library(file_name: &str) -> bool {
+    let stem = file_name.split(".so").next().unwrap_or_default();
+    MPI_LIBRARIES
+        .iter()
+        .any(|name| name.strip_suffix('*').map_or(stem == *name, |start| stem.starts_with(start)))
+}
+
+/// A shell script with `MPI_LIBRARIES` as an extended regular expression in place of `@MPI_LIBRARY@`.
+pub fn with_mpi_libraries(script: &str) -> String {
+    script.replace("@MPI_LIBRARY@", &MPI_LIBRARIES.join("|").replace('*', "[^./]*"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_is_read_under_any_prefix_and_cut_lines_are_dropped() {
+        let whole = line(Kind::Result, &[("value", &1.5), ("reason", &"a\tb")]);
+        let text =
+            format!(" 0: {whole}{}{}{}", &whole[..20], line(Kind::End, &[]), whole.trim_end_matches(";\n"));
+        let found: Vec<_> = records(&text)
+            .map(|record| (record.kind, record.number::<f64>("value"), record.get("reason")))
+            .collect();
+        assert_eq!(found, [(Kind::Result, Some(1.5), Some("a b")), (Kind::End, None, None)]);
+    }
+
+    #[test]
+    fn an_mpis_library_is_told_from_its_language_bindings() {
+        let names = ["libmpi.so.40", "libmpi_gnu_123.so.12", "libmpi_cxx.so.40", "libmpichfort.so.12"];
+        assert_eq!(names.map(is_mpi_library), [true, true, false, false]);
+    }
+}

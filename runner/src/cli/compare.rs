@@ -1,0 +1,49 @@
+//! `compare`.
+
+use super::flags::{Judging, Page};
+use crate::error::{Exit, Result};
+use crate::files;
+use crate::judge::regression::Regression;
+use crate::judge::{self, Decision, Side, Terms};
+use crate::present::check_files::CheckFiles;
+use crate::present::report::{self, Templates};
+use crate::present::trend_views;
+use clap::Args;
+use itertools::Itertools;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The earlier campaign; with several, their drift is estimated
+    #[arg(required = true, num_args = 1..)]
+    old: Vec<PathBuf>,
+    /// The campaign to judge
+    new: PathBuf,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    page: Page,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit> {
+    let (judging, page) = (&arguments.judging, &arguments.page);
+    judging.conduct(CheckFiles { page: page.html.clone(), ..CheckFiles::default() }, |check_files| {
+        let (templates, criteria) = (Templates::load(page.templates.as_deref())?, judging.criteria());
+        let (old, new) = (Side::open_all(&arguments.old, false)?, Side::open(&arguments.new)?);
+        judge::check_ignored(&criteria, old.iter().chain([&new]).map(|side| &side.campaign.manifest))?;
+        let regression =
+            Regression::between(&old.iter().collect_vec(), &new, &Terms::for_regression(&criteria))?;
+        if let Some(file) = &page.html {
+            files::write(file, report::regression_page(&regression, &templates)?)?;
+        }
+        let decision = Decision { cells: &new.cells, ..Decision::of(None, Some(&regression), &criteria) };
+        check_files.deliver(
+            &decision,
+            judging.json.then_some(&regression),
+            page.html.as_slice(),
+            trend_views::regression(&regression),
+            || trend_views::regression_markdown(&regression),
+        )?;
+        Ok(judging.exit(&decision))
+    })
+}

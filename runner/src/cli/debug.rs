@@ -1,0 +1,37 @@
+//! `debug`.
+
+use super::flags::{Folder, Placement};
+use crate::error::Result;
+use crate::present::show;
+use crate::run::checkup::{self, Debugged};
+use crate::store::Campaign;
+use clap::Args;
+use itertools::Itertools;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    folder: Folder,
+    /// The cell's id, as `plan` and the report show it
+    cell: String,
+    #[command(flatten)]
+    placement: Placement,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let campaign = Campaign::open(&arguments.folder.dir)?;
+    let debugged = checkup::debug(&campaign, &arguments.cell, arguments.placement.in_allocation)?;
+    show(arguments.folder.json, &debugged, || text(&debugged))
+}
+
+fn text(Debugged { cell, first_error, command, log }: &Debugged) -> String {
+    let error = if first_error.is_empty() {
+        "No error was printed.".into()
+    } else {
+        format!("First error:\n  {first_error}")
+    };
+    let (id, status, findings, log) = (&cell.id, cell.status, cell.findings.iter().join(""), log.display());
+    format!(
+        "{id}: {status}\n{findings}\n{error}\n\nVerbose output: {log}.out and .err\n\nTo reproduce without mpimatrix:\n{command}\n"
+    )
+}

@@ -1,0 +1,41 @@
+//! `doctor`.
+
+use super::flags::{Placement, SourceFlags};
+use crate::error::{Exit, Result};
+use crate::model::{Status, Weight};
+use crate::note;
+use crate::present::{show, views};
+use crate::run::{checkup, drive};
+use crate::text::count;
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: SourceFlags,
+    /// Keep the logs here [default: a new folder, removed if all is well]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    placement: Placement,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit> {
+    let folder = arguments.output.clone().unwrap_or_else(|| drive::dated_folder("".as_ref(), "doctor"));
+    let (summary, exit) =
+        checkup::doctor(&arguments.source.source(), &folder, arguments.placement.in_allocation)?;
+    show(arguments.json, &summary, || {
+        let cells = &summary.cells;
+        let working = cells.iter().filter(|cell| cell.status == Status::Ok).count();
+        let (table, findings) = (views::cells(cells).terminal(200), views::findings(cells, Weight::Caveat));
+        format!("{table}\n{findings}{working} of {} worked.\n", count(cells.len(), "cell"))
+    })?;
+    if arguments.output.is_some() || exit != Exit::Fine || std::fs::remove_dir_all(&folder).is_err() {
+        note!("The logs are in {}", folder.display());
+    }
+    Ok(exit)
+}

@@ -1,0 +1,156 @@
+//! The flags that several commands share.
+
+use crate::error::{Error, Exit, Result};
+use crate::judge::Decision;
+use crate::model::{Average, Axis, Percent, Scheduler};
+use crate::present::check_files::CheckFiles;
+use crate::run::Source;
+use crate::stats::Verdict;
+use crate::store::Criteria;
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Folder {
+    /// The campaign's folder
+    pub dir: PathBuf,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn definition(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write NAME=VALUE")
+}
+
+#[derive(Args)]
+pub struct SourceFlags {
+    /// The matrix file
+    matrix: PathBuf,
+    /// Fill in {NAME} wherever the matrix has it
+    #[arg(long, value_name = "NAME=VALUE", value_parser = definition)]
+    define: Vec<(String, String)>,
+    /// slurm or local [default: slurm where it works; for `plan`, slurm unless local.hosts is set]
+    #[arg(long)]
+    scheduler: Option<Scheduler>,
+    /// Ask Slurm to reboot the nodes before each job
+    #[arg(long)]
+    reboot: bool,
+}
+
+impl SourceFlags {
+    pub fn source(&self) -> Source {
+        Source {
+            matrix: self.matrix.clone(),
+            define: self.define.clone(),
+            scheduler: self.scheduler,
+            reboot: self.reboot,
+        }
+    }
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Placement {
+    /// Use the Slurm allocation that this command runs in, and submit nothing
+    #[arg(long)]
+    pub in_allocation: bool,
+}
+
+#[derive(Args)]
+pub struct Look {
+    /// What the plots show of the rounds: trimmed, mean or median
+    #[arg(long, default_value = "trimmed")]
+    pub average: Average,
+    /// A folder whose templates replace the built-in ones of the same name
+    #[arg(long, value_name = "DIR")]
+    pub templates: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Page {
+    /// Write the HTML report to this file
+    #[arg(long, short = 'o', visible_alias = "output", value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// A folder whose templates replace the built-in ones of the same name
+    #[arg(long, value_name = "DIR")]
+    pub templates: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Tolerance {
+    /// Between campaigns, the smallest change that counts [default: 10%; for `history`, 5%]
+    #[arg(long)]
+    pub margin: Option<Percent>,
+    /// How much a campaign's results vary from day to day, as a standard deviation [default: 2%]
+    #[arg(long)]
+    pub drift: Option<Percent>,
+    /// Match cells across campaigns whatever their value on this axis
+    #[arg(long, value_name = "AXIS", value_delimiter = ',')]
+    pub ignore: Vec<Axis>,
+}
+
+impl Tolerance {
+    pub fn criteria(&self) -> Criteria {
+        Criteria {
+            margin: self.margin,
+            drift: self.drift,
+            ignore: self.ignore.clone(),
+            ..Criteria::default()
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Judging {
+    /// Exit 1 unless every comparison has this verdict, such as equivalent
+    #[arg(long, value_name = "VERDICT")]
+    pub require: Option<Verdict>,
+    /// Exit as `git bisect run` expects: 0 good, 1 bad, 125 cannot be judged
+    #[arg(long)]
+    pub git_bisect: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Write JUnit XML to FILE, or print it
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    pub junit: Option<PathBuf>,
+    /// Write Markdown to FILE, or print it
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    pub markdown: Option<PathBuf>,
+    /// Write verdicts, values and the time of the check to FILE, for node_exporter's textfile collector
+    #[arg(long, value_name = "FILE")]
+    pub prometheus: Option<PathBuf>,
+    #[command(flatten)]
+    pub tolerance: Tolerance,
+}
+
+impl Judging {
+    pub fn criteria(&self) -> Criteria {
+        Criteria { require: self.require, ..self.tolerance.criteria() }
+    }
+
+    pub fn exit(&self, decision: &Decision) -> Exit {
+        if self.git_bisect { decision.exit_for_git_bisect() } else { decision.exit }
+    }
+
+    /// Runs a check. If it ends in an error, its files say so.
+    pub fn conduct(
+        &self,
+        mut files: CheckFiles,
+        check: impl FnOnce(&mut CheckFiles) -> Result<Exit>,
+    ) -> Result<Exit> {
+        files.junit.extend(self.junit.clone());
+        (files.markdown, files.prometheus) = (self.markdown.clone(), self.prometheus.clone());
+        files.withdraw_old_results();
+        let outcome = check(&mut files).inspect_err(|error| files.report(error));
+        // Under --git-bisect, whatever could not be judged is a commit to skip.
+        let translate = |exit| match exit {
+            Exit::Undecided | Exit::BadInput if self.git_bisect => Exit::Untestable,
+            _ => exit,
+        };
+        outcome.map(translate).map_err(|mut error: Error| {
+            error.exit = translate(error.exit);
+            error
+        })
+    }
+}

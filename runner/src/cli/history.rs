@@ -1,0 +1,43 @@
+//! `history`.
+
+use super::flags::{Page, Tolerance};
+use crate::error::Result;
+use crate::judge::history::History;
+use crate::judge::{self, Side, Terms};
+use crate::present::report::{self, Templates};
+use crate::present::{show, trend_views};
+use crate::{files, note};
+use clap::Args;
+use itertools::Itertools;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The campaigns; they are put in the order of their creation
+    #[arg(required = true)]
+    dirs: Vec<PathBuf>,
+    /// Keep the order given, as for old output imported all at once
+    #[arg(long)]
+    keep_order: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    tolerance: Tolerance,
+    #[command(flatten)]
+    page: Page,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (templates, criteria) =
+        (Templates::load(arguments.page.templates.as_deref())?, arguments.tolerance.criteria());
+    let sides = Side::open_all(&arguments.dirs, arguments.keep_order)?;
+    judge::check_ignored(&criteria, sides.iter().map(|side| &side.campaign.manifest))?;
+    let history = History::of(&sides.iter().collect_vec(), &Terms::for_history(&criteria))?;
+    show(arguments.json, &history, || trend_views::history(&history))?;
+    if let Some(file) = &arguments.page.html {
+        files::write(file, report::history_page(&history, &templates)?)?;
+        note!("Report: {}", file.display());
+    }
+    Ok(())
+}

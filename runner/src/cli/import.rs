@@ -1,0 +1,51 @@
+//! `import`.
+
+use super::flags::definition;
+use crate::config::Setting;
+use crate::error::Result;
+use crate::present::show;
+use crate::run::import::{Added, Request, import};
+use crate::text::count;
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Output of OSU or IMB, whole job logs too; or CSV or Parquet with one value in each row
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The campaign to add to, made if need be
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// What these files were measured on, such as target=host; for a table, also its benchmark, unit or better
+    #[arg(long, value_name = "AXIS=VALUE", num_args = 1..)]
+    set: Vec<Setting>,
+    /// Compare along this axis, against this value, instead of along the default ones
+    #[arg(long, value_name = "AXIS=VALUE")]
+    baseline: Vec<Setting>,
+    /// In a table, the header of value, benchmark, unit, size, round, or an axis, such as value=Seconds
+    #[arg(long, value_name = "NAME=HEADER", value_parser = definition)]
+    column: Vec<(String, String)>,
+    /// In a table, a column to pass over
+    #[arg(long, value_name = "HEADER")]
+    leave_out: Vec<String>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { files, output, set, baseline, column, leave_out, json } = arguments;
+    let added = import(&Request {
+        files,
+        campaign: output,
+        set,
+        baselines: baseline,
+        columns: column,
+        left_out: leave_out,
+    })?;
+    let line = |added: &Added| {
+        format!("{}: added {}, {}\n", added.file, count(added.tables, "table"), count(added.rows, "row"))
+    };
+    show(*json, &serde_json::json!({"files": added}), || added.iter().map(line).collect())
+}

@@ -1,0 +1,44 @@
+//! `plan`.
+
+use super::flags::SourceFlags;
+use crate::error::Result;
+use crate::model::Scheduler;
+use crate::present::{plan_view, print};
+use crate::run::drive;
+use crate::text::printable;
+use crate::{files, note};
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: SourceFlags,
+    /// The new campaign's folder
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let source = arguments.source.source();
+    let expanded = source.load()?;
+    // Plans are often made away from the cluster, so what this machine has does not count.
+    let scheduler = source.asked_scheduler(&expanded).unwrap_or(Scheduler::Slurm);
+    let mut manifest = drive::plan(expanded, scheduler)?;
+    if let Some(folder) = &arguments.output {
+        manifest = drive::create(folder, manifest)?.manifest;
+        note!(
+            "Wrote {0}. Next: `mpimatrix resume {0}`, or `mpimatrix build {0}` and sbatch",
+            folder.display()
+        );
+    }
+    drive::announce(&manifest);
+    print(&if arguments.json {
+        files::json(&plan_view::json(&manifest))
+    } else {
+        printable(&plan_view::text(&manifest))
+    })
+}

@@ -1,0 +1,28 @@
+//! The schema, completions and man pages.
+
+use super::Cli;
+use crate::error::{IoContext, Result};
+use crate::{config, files, present};
+use clap::CommandFactory;
+use std::path::Path;
+
+pub fn schema() -> Result<()> {
+    present::print(&files::json(&config::schema()))
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "mpimatrix", &mut script);
+    present::print(&String::from_utf8_lossy(&script))
+}
+
+pub fn man(folder: Option<&Path>) -> Result<()> {
+    if let Some(folder) = folder {
+        return std::fs::create_dir_all(folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+            .writing(folder);
+    }
+    let mut page = Vec::new();
+    clap_mangen::Man::new(Cli::command()).render(&mut page).writing("the man page".as_ref())?;
+    present::print(&String::from_utf8_lossy(&page))
+}

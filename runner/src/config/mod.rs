@@ -1,0 +1,103 @@
+//! The matrix file: reading it, checking it, and expanding it into cells.
+
+mod applications;
+mod axis_values;
+mod expand;
+mod expectations;
+mod file;
+mod lenient;
+mod schema;
+mod settings;
+#[cfg(test)]
+pub mod tests;
+mod unused;
+mod yaml;
+
+pub use axis_values::{Setting, spell};
+pub use file::is_reserved;
+pub use schema::schema;
+pub use yaml::Document;
+
+use crate::error::{Error, IoContext, Result};
+use crate::model::{Cell, Matrix};
+use file::MatrixFile;
+use std::path::Path;
+
+/// A checked matrix with its cells.
+pub struct Expanded {
+    pub matrix: Matrix,
+    pub cells: Vec<Cell>,
+    /// What was left out, and why.
+    pub notes: Vec<String>,
+}
+
+/// An error, and the keys that lead to its cause in the file.
+pub struct Fault {
+    path: Vec<String>,
+    error: Error,
+}
+
+impl Fault {
+    fn new(path: &[&str], message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { path: path.iter().map(ToString::to_string).collect(), error: Error::input(message, remedy) }
+    }
+
+    /// From a parser of single values, which writes "cause; remedy".
+    fn of(path: &[&str], problem: String) -> Self {
+        let error = Error::from(problem);
+        Self::new(path, error.message, error.remedy)
+    }
+}
+
+type Check = Result<(), Fault>;
+
+fn require(holds: bool, path: &[&str], message: impl Into<String>, remedy: impl Into<String>) -> Check {
+    if holds { Ok(()) } else { Err(Fault::new(path, message, remedy)) }
+}
+
+/// Reads a matrix file, with each `{name}` of `definitions` filled in.
+pub fn load(file: &Path, definitions: &[(String, String)]) -> Result<Expanded> {
+    let mut document = Document::read(file)?;
+    for (name, value) in definitions {
+        if !document.define(name, value) {
+            let message = format!("{} has no `{{{name}}}`", file.display());
+            return Err(Error::input(
+                message,
+                format!("write \"{{{name}}}\" in a value, where it should go"),
+            ));
+        }
+    }
+    interpret(&document)
+}
+
+pub fn interpret(document: &Document) -> Result<Expanded> {
+    let path = std::path::absolute(&document.file).reading(&document.file)?;
+    let mut expanded =
+        expand_file(document.to()?, &path).map_err(|fault| document.blame(&fault.path, fault.error))?;
+    expanded.notes.extend(unused::notes(document, &expanded.matrix, &expanded.cells));
+    Ok(expanded)
+}
+
+fn expand_file(file: MatrixFile, path: &Path) -> Result<Expanded, Fault> {
+    let (mut matrix, mut notes) = file.into_model(path.parent().unwrap_or(path).into())?;
+    if matrix.name.is_empty() {
+        matrix.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    }
+    matrix.anchor_paths();
+    settings::check(&matrix)?;
+    applications::check(&matrix)?;
+    axis_values::check_and_spell(&mut matrix, &mut notes)?;
+    let cells = expand::cells(&matrix, &mut notes)?;
+    settings::check_against_cells(&matrix, &cells)?;
+    applications::check_files(&matrix, &cells)?;
+    expectations::check(&mut matrix, &cells)?;
+    Ok(Expanded { matrix, cells, notes })
+}
+
+/// The matrix of a campaign that only holds imports.
+pub fn empty_matrix(name: String) -> Matrix {
+    let Ok((matrix, _)) = MatrixFile::default().into_model("".into()) else {
+        unreachable!("the defaults are valid")
+    };
+    Matrix { name, ..matrix }
+}

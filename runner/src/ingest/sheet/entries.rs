@@ -1,0 +1,244 @@
+//! From rows of text to results.
+
+use super::columns::{Columns, Hints, Role};
+use super::fields::{Fields, Row};
+use super::repeats::Repeats;
+use super::{Entry, Sheet, numbers};
+use crate::config::spell;
+use crate::error::{Error, Result};
+use crate::model::{Axes, Axis, Better, Bytes, Kernel, Status, Unit};
+use crate::text::{count, shorten, slug, some_of};
+use itertools::Itertools;
+use std::collections::{HashMap, HashSet};
+use std::str::FromStr;
+
+/// What programs write where there is no value.
+const ABSENT: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"];
+
+struct Reader<'a> {
+    columns: Columns,
+    hints: &'a Hints,
+    decimal_sign: char,
+}
+
+pub fn read(fields: &Fields, hints: &Hints) -> Result<Sheet> {
+    let columns = Columns::of(&fields.headers, hints)?;
+    let values = columns.roles[&Role::Value];
+    let (rows, empty): (Vec<&Row>, Vec<&Row>) =
+        fields.rows.iter().partition(|row| !ABSENT.contains(&&*row.fields[values].to_lowercase()));
+    if rows.is_empty() {
+        return Err(Error::input(
+            format!("no row has a value under `{}`", fields.headers[values]),
+            "check the file, and --column",
+        ));
+    }
+    check_widths(fields)?;
+    let decimal_sign =
+        numbers::decimal_sign(rows.iter().map(|row| &*row.fields[values]), fields.has_semicolons)?;
+    let reader = Reader { columns, hints, decimal_sign };
+    let in_row = |row: &&Row| {
+        reader.entry(row).map_err(|problem| Error::from(format!("row {}: {problem}", row.number)))
+    };
+    let mut entries = rows.iter().map(in_row).collect::<Result<Vec<_>>>()?;
+    check_units(&entries)?;
+    let repeats = Repeats::of(&entries);
+    let mut unused = Vec::new();
+    for &column in reader.columns.unused.iter().filter(|&&column| !fields.headers[column].is_empty()) {
+        repeats.check_unused(&fields.headers[column], column, &rows)?;
+        unused.push(&fields.headers[column]);
+    }
+    if !reader.columns.roles.contains_key(&Role::Round) {
+        repeats.number_rounds(&mut entries);
+    }
+    repeats.check_rounds(&rows, &entries)?;
+    let failed = leave_out_failed(&mut entries)?;
+    let warnings = [
+        (failed > 0).then(|| format!("left out {} with the status `failed`", count(failed, "row"))),
+        (!empty.is_empty()).then(|| {
+            format!("left out {} without a value, from row {} on", count(empty.len(), "row"), empty[0].number)
+        }),
+        (!unused.is_empty()).then(|| {
+            format!(
+                "these columns are not read: {}. --column NAME=HEADER makes one an axis",
+                some_of(&unused, 12)
+            )
+        }),
+    ];
+    Ok(Sheet { entries, warnings: warnings.into_iter().flatten().collect() })
+}
+
+/// A failed run's value is no measurement, and makes its cell partial. Returns how many there were.
+fn leave_out_failed(entries: &mut Vec<Entry>) -> Result<usize> {
+    let failed =
+        entries.extract_if(.., |entry| entry.status == Status::Failed).map(|entry| entry.axes).collect_vec();
+    let cells: HashSet<&Axes> = failed.iter().collect();
+    for entry in entries.iter_mut().filter(|entry| cells.contains(&entry.axes)) {
+        entry.status = entry.status.min(Status::Partial);
+    }
+    if entries.is_empty() {
+        return Err(Error::input("every row has the status `failed`", "check the file"));
+    }
+    Ok(failed.len())
+}
+
+/// A field beyond the last header has moved the others, as an unquoted decimal comma does.
+fn check_widths(fields: &Fields) -> Result<()> {
+    let width = fields.headers.iter().rposition(|header| !header.is_empty()).map_or(0, |last| last + 1);
+    match fields.rows.iter().find(|row| row.fields[width..].iter().any(|field| !field.is_empty())) {
+        Some(row) => Err(Error::input(
+            format!("row {} has more fields than the header", row.number),
+            "give every column a header, and quote fields that hold the separator",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn check_units(entries: &[Entry]) -> Result<()> {
+    let mut units = HashMap::new();
+    for Entry { benchmark, unit, .. } in entries {
+        if let Some(other) = units.insert(benchmark, *unit).filter(|other| other != unit) {
+            let message = format!(
+                "{benchmark} is in {other} ({} is better) and in {unit} ({})",
+                other.better(),
+                unit.better()
+            );
+            return Err(Error::input(message, "use one unit for each benchmark"));
+        }
+    }
+    Ok(())
+}
+
+fn whole<T: FromStr>(text: &str, role: Role) -> Result<T, String> {
+    numbers::count(text).parse().map_err(|_| {
+        format!("`{}` is no whole number for {role}; correct it, or use --leave-out", shorten(text, 40))
+    })
+}
+
+impl Reader<'_> {
+    fn field<'r>(&self, row: &'r Row, place: usize) -> Option<&'r str> {
+        let text = row.fields[place].as_str();
+        // Our own CSV guards what a spreadsheet would take for a formula.
+        let guarded = text.strip_prefix('\'').filter(|rest| {
+            self.columns.is_ours && !self.hints.is_stored && rest.starts_with(['=', '+', '-', '@'])
+        });
+        Some(guarded.unwrap_or(text)).filter(|text| !text.is_empty())
+    }
+
+    /// A row's own field, or else what `--set` says. They must not differ.
+    fn given<'r>(
+        &self,
+        name: &str,
+        own: Option<&'r str>,
+        set: Option<&'r str>,
+    ) -> Result<Option<&'r str>, String> {
+        match own.zip(set).filter(|(own, set)| !own.eq_ignore_ascii_case(set)) {
+            Some((own, set)) => Err(format!(
+                "its {name} is `{own}`, against --set {name}={set}; drop that, or use --leave-out"
+            )),
+            None => Ok(own.or(set)),
+        }
+    }
+
+    fn text<'r>(&'r self, row: &'r Row, role: Role) -> Result<Option<&'r str>, String> {
+        let own = self.columns.roles.get(&role).and_then(|&place| self.field(row, place));
+        self.given(role.word(), own, self.hints.constants.get(&role).map(|text| &**text))
+    }
+
+    fn axes(&self, row: &Row) -> Result<Axes, String> {
+        let mut axes = self.hints.labels.clone();
+        for (&axis, &place) in &self.columns.axes {
+            let own = self
+                .field(row, place)
+                .map(|text| if axis.is_number() { numbers::count(text) } else { text.into() });
+            if let Some(value) = self.given(axis.word(), own.as_deref(), self.hints.labels.get(axis))? {
+                axes.set(axis, spell(axis, value)?);
+            }
+        }
+        let without_total = axes.keeping(|axis| axis != Axis::Ranks);
+        Ok(if without_total.stated_ranks() == axes.stated_ranks() { without_total } else { axes })
+    }
+
+    fn unit_symbol<'r>(&'r self, row: &'r Row) -> Result<Option<&'r str>, String> {
+        let (stated, in_header) = (self.text(row, Role::Unit)?, self.columns.unit_in_header.as_deref());
+        let unit = |symbol| Unit::new(symbol, Some(Better::Higher)).expect("the direction is given");
+        match stated
+            .zip(in_header)
+            .filter(|(stated, in_header)| unit(stated).per(unit(in_header)) != Some(1.0))
+        {
+            Some((stated, in_header)) => {
+                Err(format!("its unit is `{stated}`, and the header says `{in_header}`; correct or drop one"))
+            }
+            None => Ok(stated.or(in_header)),
+        }
+    }
+
+    fn size(&self, row: &Row) -> Result<Option<u64>, String> {
+        let Some(text) = self.text(row, Role::Size)?.map(numbers::count) else { return Ok(None) };
+        let unit =
+            self.columns.size_unit_in_header.as_deref().filter(|_| !text.contains(char::is_alphabetic));
+        Ok(Some(format!("{text}{}", unit.unwrap_or_default()).parse::<Bytes>()?.0))
+    }
+
+    /// A kernel's values are brought to its usual unit, so that they compare with a run's.
+    fn metric(&self, row: &Row) -> Result<(String, Unit, f64), String> {
+        let name = self
+            .text(row, Role::Benchmark)?
+            .ok_or("it names no benchmark; use --column benchmark=HEADER, or --set benchmark=NAME")?;
+        if name.contains(char::is_control) {
+            return Err(format!("the benchmark {name:?} holds a control character; give it a one-line name"));
+        }
+        let symbol = self.unit_symbol(row)?;
+        let better = self.text(row, Role::Better)?.map(str::parse::<Better>).transpose()?;
+        let symbol = symbol
+            .or(better.map(|_| ""))
+            .ok_or("its unit is not known; use --column unit=HEADER, or --set unit=UNIT")?;
+        let plain = Unit::new(symbol, Some(Better::Higher)).expect("the direction is given");
+        if let Ok(kernel) = name.parse::<Kernel>()
+            && let Some(factor) = plain.per(kernel.metric().unit)
+        {
+            let usual = kernel.metric().unit.better();
+            if better.is_some_and(|better| better != usual) {
+                return Err(format!(
+                    "for {kernel}, {usual} is better; correct `better`, or give the benchmark another name"
+                ));
+            }
+            return Ok((kernel.to_string(), kernel.metric().unit, factor));
+        }
+        let is_rate = plain.bytes_per_second().is_some() || plain == Unit::MESSAGES_PER_SECOND;
+        let unit = Unit::new(symbol, better.or(is_rate.then_some(Better::Higher)));
+        let unit = unit.ok_or(format!(
+            "it is not known whether more {symbol} is better; add --set better=higher or better=lower"
+        ))?;
+        Ok((name.into(), unit, 1.0))
+    }
+
+    fn entry(&self, row: &Row) -> Result<Entry, String> {
+        let text = |role| self.text(row, role);
+        let printed = text(Role::Value)?.unwrap_or_default();
+        let (value, last_digit) = numbers::value(printed, self.decimal_sign)
+            .ok_or(format!("`{}` is not a measurement; correct or remove the row", shorten(printed, 40)))?;
+        let (benchmark, unit, factor) = self.metric(row)?;
+        let stated_resolution =
+            text(Role::Resolution)?.filter(|_| self.hints.is_stored).and_then(|text| text.parse().ok());
+        let status = text(Role::Status)?.map(str::parse).transpose();
+        Ok(Entry {
+            axes: self.axes(row)?,
+            cell: text(Role::Cell)?
+                .filter(|id| self.columns.is_ours && id.split('_').all(|word| slug(word) == word))
+                .map(String::from),
+            benchmark,
+            unit,
+            job: text(Role::Job)?.map(String::from),
+            round: text(Role::Round)?.map_or(Ok(0), |text| whole(text, Role::Round))?,
+            size: self.size(row)?,
+            value: value * factor,
+            resolution: stated_resolution.unwrap_or(last_digit * factor),
+            status: status.map_err(|problem| format!("{problem}, or use --leave-out"))?.unwrap_or(Status::Ok),
+            started: text(Role::Started)?
+                .map(|text| whole(text, Role::Started))
+                .transpose()
+                .unwrap_or_default(),
+            company: text(Role::Company)?.map(String::from),
+        })
+    }
+}

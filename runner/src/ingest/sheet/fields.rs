@@ -1,0 +1,110 @@
+//! A file as a header and rows of text.
+
+use super::columns::Hints;
+use crate::error::{Error, Result};
+use crate::text::{shorten, some_of};
+use itertools::Itertools;
+use polars::prelude::*;
+use std::io::Cursor;
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// A title and notes may stand above the header.
+const LAST_HEADER_LINE: usize = 50;
+
+pub struct Fields {
+    pub headers: Vec<String>,
+    /// Without empty ones.
+    pub rows: Vec<Row>,
+    /// Spreadsheets separate by semicolons where their decimal sign is a comma.
+    pub has_semicolons: bool,
+}
+
+pub struct Row {
+    /// As a spreadsheet counts them.
+    pub number: usize,
+    pub fields: Vec<String>,
+}
+
+pub fn is_parquet(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PAR1")
+}
+
+fn unreadable(cause: PolarsError) -> Error {
+    let cause = shorten(cause.to_string().lines().next().unwrap_or_default(), 200);
+    Error::input(
+        format!("it cannot be read as a table: {cause}"),
+        "check that it is whole, and that its quotes are closed",
+    )
+}
+
+/// Every field as text, in `width` columns.
+fn split(text: &str, separator: u8, width: usize) -> PolarsResult<DataFrame> {
+    let schema =
+        Schema::from_iter((0..width).map(|place| Field::new(place.to_string().into(), DataType::String)));
+    let options = CsvReadOptions::default().with_has_header(false).with_schema(Some(schema.into()));
+    let options = options.map_parse_options(|parse| parse.with_separator(separator));
+    options.into_reader_with_file_handle(Cursor::new(text)).finish()
+}
+
+fn rows_of(frame: &DataFrame, first_number: usize) -> PolarsResult<Vec<Row>> {
+    let mut rows = (0..frame.height())
+        .map(|place| Row { number: first_number + place, fields: Vec::new() })
+        .collect_vec();
+    for column in frame.columns() {
+        // What has no text, such as a list, can hold no result.
+        let texts = column
+            .cast(&DataType::String)
+            .unwrap_or_else(|_| Column::full_null("".into(), frame.height(), &DataType::String));
+        for (row, text) in rows.iter_mut().zip(texts.str()?.iter()) {
+            row.fields.push(text.unwrap_or_default().trim().into());
+        }
+    }
+    rows.retain(|row| row.fields.iter().any(|field| !field.is_empty()));
+    Ok(rows)
+}
+
+fn most_fields(text: &str, separator: u8) -> usize {
+    text.lines().map(|line| line.bytes().filter(|byte| *byte == separator).count() + 1).max().unwrap_or(1)
+}
+
+fn fields_of_line(line: &str, separator: u8) -> Vec<String> {
+    let rows = split(line, separator, most_fields(line, separator)).and_then(|frame| rows_of(&frame, 0));
+    rows.ok().and_then(|mut rows| rows.pop()).map(|row| row.fields).unwrap_or_default()
+}
+
+impl Fields {
+    pub fn of_parquet(bytes: &[u8]) -> Result<Self> {
+        let frame = ParquetReader::new(Cursor::new(bytes)).finish().map_err(unreadable)?;
+        let headers = frame.get_column_names().iter().map(|name| name.trim().to_string()).collect();
+        Ok(Self { headers, rows: rows_of(&frame, 1).map_err(unreadable)?, has_semicolons: false })
+    }
+
+    /// The header is the first line that has the column of values, under whichever separator gives it most fields.
+    pub fn of_text(text: &str, hints: &Hints) -> Result<Self> {
+        let (mut start, mut widest) = (0, Vec::new());
+        for (number, line) in (1..=LAST_HEADER_LINE).zip(text.split_inclusive('\n')) {
+            let readings =
+                SEPARATORS.map(|separator| (separator, fields_of_line(&shorten(line, 10_000), separator)));
+            let headers = readings
+                .iter()
+                .rev()
+                .filter(|(_, fields)| fields.iter().any(|field| hints.names_values(field)));
+            if let Some((separator, _)) = headers.max_by_key(|(_, fields)| fields.len()) {
+                let table = &text[start..];
+                let frame = split(table, *separator, most_fields(table, *separator)).map_err(unreadable)?;
+                let mut rows = rows_of(&frame, number).map_err(unreadable)?.into_iter();
+                let headers = rows.next().map(|row| row.fields).unwrap_or_default();
+                // Tables that were joined repeat their header.
+                let rows = rows.filter(|row| row.fields != headers).collect();
+                return Ok(Self { headers, rows, has_semicolons: *separator == b';' });
+            }
+            let named = readings
+                .map(|(_, fields)| fields.into_iter().filter(|field| !field.is_empty()).collect_vec());
+            widest = named
+                .into_iter()
+                .fold(widest, |widest, next| if next.len() > widest.len() { next } else { widest });
+            start += line.len();
+        }
+        Err(hints.no_values(&some_of(&widest.iter().map(|header| shorten(header, 40)).collect_vec(), 20)))
+    }
+}

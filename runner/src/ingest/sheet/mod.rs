@@ -1,0 +1,107 @@
+//! Tables of results with one value in each row, from a spreadsheet, Parquet or another campaign.
+
+mod columns;
+mod entries;
+mod fields;
+mod numbers;
+mod repeats;
+#[cfg(test)]
+mod tests;
+
+pub use columns::{Hints, Role};
+pub use fields::is_parquet;
+
+use crate::error::{Error, IoContext, Result};
+use crate::model::{Axes, Axis, Status, Unit};
+use fields::Fields;
+use itertools::Itertools;
+use polars::prelude::*;
+use std::path::Path;
+
+/// One row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub axes: Axes,
+    /// Its id in the campaign that it came from.
+    pub cell: Option<String>,
+    pub benchmark: String,
+    pub unit: Unit,
+    pub job: Option<String>,
+    pub round: u32,
+    pub size: Option<u64>,
+    pub value: f64,
+    pub resolution: f64,
+    pub status: Status,
+    pub started: Option<i64>,
+    pub company: Option<String>,
+}
+
+pub struct Sheet {
+    pub entries: Vec<Entry>,
+    pub warnings: Vec<String>,
+}
+
+/// Whether some line near the top of a text is a header with our `value` column.
+pub fn has_header(text: &str) -> bool {
+    Fields::of_text(text, &Hints::default()).is_ok()
+}
+
+pub fn read(file: &Path, bytes: &[u8], hints: &Hints) -> Result<Sheet> {
+    let fields = if is_parquet(bytes) {
+        Fields::of_parquet(bytes)
+    } else {
+        Fields::of_text(&crate::files::decode(bytes), hints)
+    };
+    fields.and_then(|fields| entries::read(&fields, hints)).map_err(|error| {
+        Error::input(
+            format!("{}: {}", file.display(), error.message),
+            format!("{}; nothing was imported", error.remedy),
+        )
+    })
+}
+
+/// Reads what `stored_text` wrote.
+pub fn read_stored(file: &Path, text: &str) -> Result<Vec<Entry>> {
+    let hints = Hints { is_stored: true, ..Hints::default() };
+    let sheet = Fields::of_text(text, &hints).and_then(|fields| entries::read(&fields, &hints));
+    sheet.map(|sheet| sheet.entries).map_err(|error| {
+        Error::input(format!("{} is damaged: {error}", file.display()), "restore it from a copy")
+    })
+}
+
+/// The rows in our own columns, so that one table gives one text however it was saved.
+pub fn stored_text(entries: &[Entry]) -> Result<String> {
+    let column = |name: &str, field: &dyn Fn(&Entry) -> Option<String>| {
+        StringChunked::from_iter_options(name.into(), entries.iter().map(field)).into_column()
+    };
+    let axes: Vec<Axis> = entries.iter().flat_map(|entry| entry.axes.names()).unique().sorted().collect();
+    let mut columns = axes
+        .into_iter()
+        .map(|axis| column(axis.word(), &|entry| entry.axes.get(axis).map(String::from)))
+        .collect_vec();
+    columns.extend(Role::ALL.iter().map(|&role| column(role.word(), &|entry| entry.field(role))));
+    let (mut text, name) = (Vec::new(), Path::new("the table"));
+    CsvWriter::new(&mut text)
+        .finish(&mut DataFrame::new_infer_height(columns).writing(name)?)
+        .writing(name)?;
+    String::from_utf8(text).writing(name)
+}
+
+impl Entry {
+    fn field(&self, role: Role) -> Option<String> {
+        match role {
+            Role::Cell => self.cell.clone(),
+            Role::Benchmark => Some(self.benchmark.clone()),
+            Role::Job => self.job.clone(),
+            Role::Round => Some(self.round.to_string()),
+            Role::Size => self.size.map(|size| size.to_string()),
+            Role::Value => Some(self.value.to_string()),
+            Role::Resolution => Some(self.resolution.to_string()),
+            Role::Unit => Some(self.unit.symbol.into()),
+            Role::Better => Some(self.unit.better().to_string()),
+            Role::Status => Some(self.status.to_string()),
+            Role::Started => self.started.map(|started| started.to_string()),
+            Role::Company => self.company.clone(),
+        }
+    }
+}

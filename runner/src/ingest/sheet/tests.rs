@@ -1,0 +1,93 @@
+use super::*;
+
+const CLEAN: &str =
+    "target,benchmark,size_bytes,value,unit\nhost,latency,1024,1.5,us\nhost,latency,1024,1234.25,us\n";
+
+fn read_with(text: &str, hints: &Hints) -> Result<Sheet> {
+    read("t.csv".as_ref(), text.as_bytes(), hints)
+}
+
+fn stored(text: &str) -> String {
+    stored_text(&read_with(text, &Hints::default()).unwrap().entries).unwrap()
+}
+
+fn refusal(text: &str) -> String {
+    let error = read_with(text, &Hints::default()).err().expect("the table should be refused");
+    format!("{} // {}", error.message, error.remedy)
+}
+
+#[test]
+fn a_table_is_the_same_however_it_was_saved() {
+    for text in [
+        "\u{feff}sep=;\r\nMy runs;;\r\n\r\nTarget;Benchmark;Size bytes;VALUE;Unit;\r\nHOST;Latency;1.024;1,5;us;\r\n;;;;;\r\nhost;latency;1024;1.234,25;µs;\r\n",
+        "target\tbenchmark\tsize\tvalue (us)\n host \tlatency\t1 KiB\t1.5\n\nhost\tlatency\t1024.0\t1234.25",
+        "target,benchmark,Size [KiB],value (µs),unit\nhost,latency,1,1.5,us\nhost,latency,1,1234.25,us",
+        "\"value\",unit,benchmark,target,size_bytes\n1.5,us,latency,host,1024\nvalue,unit,benchmark,target,size_bytes\n\"1,234.25\",us,latency,host,\"1,024\"\n",
+    ] {
+        assert_eq!(stored(text), stored(CLEAN), "{text}");
+    }
+    let entries = read_with(CLEAN, &Hints::default()).unwrap().entries;
+    assert_eq!(
+        entries.iter().map(|entry| (entry.round, entry.size, entry.value)).collect_vec(),
+        [(1, Some(1024), 1.5), (2, Some(1024), 1234.25)]
+    );
+    assert_eq!(read_stored("t.csv".as_ref(), &stored(CLEAN)).unwrap(), entries);
+}
+
+#[test]
+fn other_headers_are_named_and_a_kernel_gets_its_usual_unit() {
+    let columns = [("value", "Speed"), ("compiler", "CC"), ("round", "Run")]
+        .map(|(name, header)| (name.into(), header.into()));
+    let hints = Hints {
+        columns: columns.into(),
+        constants: [(Role::Benchmark, "bw".into())].into(),
+        ..Hints::default()
+    };
+    let sheet = read_with("CC,Run,Speed [GB/s],Note\ngcc,7,12.5,x\nicc,7,,y\n", &hints).unwrap();
+    let entry = sheet.entries.iter().exactly_one().unwrap();
+    assert_eq!(
+        (entry.axes.id(), entry.round, entry.value, entry.unit),
+        ("compiler-gcc".into(), 7, 12500.0, Unit::MEGABYTES_PER_SECOND)
+    );
+    assert!(
+        sheet.warnings[0].contains("1 row without a value, from row 3")
+            && sheet.warnings[1].contains("not read: Note.")
+    );
+}
+
+#[test]
+fn what_could_give_a_wrong_number_is_refused_by_name() {
+    let head = "benchmark,unit,value";
+    for (text, cause) in [
+        ("a,b\n1,2".into(), "no column is headed `value`: it has a, b"),
+        ("benchmark,value\nlatency,2".into(), "row 2: its unit is not known"),
+        (format!("{head}\nhpl,GFlop/s,2"), "whether more GFlop/s is better"),
+        (format!("{head}\nrun,s,2\nrun,ms,2"), "run is in s (lower is better) and in ms"),
+        (format!("{head}\nrun,s,2,5"), "row 2 has more fields than the header"),
+        (format!("{head}\nrun,s,\"1,234\""), "may be a decimal sign"),
+        (format!("title\n\n{head}\nrun,s,2\n\nrun,s,fast"), "row 6: `fast` is not a measurement"),
+        (
+            format!("{head},cc\nrun,s,2,gcc\nrun,s,2,gcc\nrun,s,1,icc\nrun,s,1,icc"),
+            "differ in `cc` (gcc, icc)",
+        ),
+        (format!("{head},round\nrun,s,2,1\nrun,s,3,1"), "rows 2 and 3 are the same"),
+        (format!("{head},status\nrun,s,2,FAILURE"), "unknown status `FAILURE`"),
+        (format!("{head},Value\nrun,s,2,3"), "`value` and `Value` mean the same"),
+        (format!("{head},cc\nrun,s,2,gcc\nrun,s,1,icc"), "differ in `cc`"),
+        (format!("{head},v\nrun,s,2,4.1\nrun,s,2,4.1\nrun,s,1,5.0\nrun,s,1,5.0"), "differ in `v`"),
+        ("benchmark,unit,value (ms)\nrun,s,2".into(), "the header says `ms`"),
+        (format!("{head},better\nlatency,us,2,higher"), "for latency, lower is better"),
+        (head.into(), "no row has a value"),
+    ] {
+        assert!(refusal(&text).contains(cause), "{text}\n gave: {}", refusal(&text));
+    }
+    assert!(refusal("PAR1 and no more").contains("cannot be read as a table"));
+}
+
+#[test]
+fn a_failed_run_is_left_out_and_a_further_result_is_no_axis() {
+    let text = "benchmark,unit,value,status,spread\nrun,s,9,ok,0.1\nrun,s,1,failed,0.1\nrun,s,8,ok,0.3";
+    let entries = read_with(text, &Hints::default()).unwrap().entries;
+    let kept = entries.iter().map(|entry| (entry.round, entry.value, entry.status)).collect_vec();
+    assert_eq!(kept, [(1, 9.0, Status::Partial), (3, 8.0, Status::Partial)]);
+}

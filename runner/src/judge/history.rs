@@ -1,0 +1,235 @@
+//! Each cell's trend over many campaigns.
+
+use super::{RESULT_FORMAT, Side, Terms};
+use crate::diagnose::CellResult;
+use crate::error::Result;
+use crate::model::Change;
+use crate::model::Status;
+use crate::model::{Axes, Percent};
+use crate::stats::{self, Band, Contrast, Estimate, Series};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+use std::collections::HashSet;
+
+/// With fewer, a step cannot be set against any variation seen between campaigns.
+pub const ENOUGH_CAMPAIGNS: usize = 3;
+
+#[derive(Serialize)]
+pub struct History {
+    pub format: u32,
+    pub margin: Percent,
+    /// Oldest first.
+    pub campaigns: Vec<Dated>,
+    pub trends: Vec<Trend>,
+}
+
+#[derive(Serialize)]
+pub struct Dated {
+    pub name: String,
+    pub created: jiff::Timestamp,
+    /// Its cells that were not ok, and had no leave to fail.
+    pub troubled: Vec<String>,
+}
+
+impl Dated {
+    fn of(side: &Side) -> Self {
+        let manifest = &side.campaign.manifest;
+        let troubled = side
+            .cells
+            .iter()
+            .filter(|cell| cell.status != Status::Ok && !manifest.matrix.may_fail(&cell.axes));
+        let troubled = troubled.map(|cell| cell.id.clone()).collect();
+        Self { name: side.name(), created: manifest.provenance.created, troubled }
+    }
+}
+
+/// A campaign that has no point in a trend, after the trend's cell first appeared.
+#[derive(Serialize)]
+pub struct Gap {
+    pub campaign: String,
+    pub index: usize,
+    /// The cell's status there, or why else it has no point.
+    pub reason: String,
+}
+
+#[derive(Serialize)]
+pub struct Trend {
+    pub cell: String,
+    pub benchmark: String,
+    pub points: Vec<TrendPoint>,
+    pub change_points: Vec<ChangePoint>,
+    /// The campaigns in which the cell was not ok.
+    pub broken_in: Vec<String>,
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Serialize)]
+pub struct TrendPoint {
+    pub campaign: String,
+    /// The campaign's place in `campaigns`.
+    pub index: usize,
+    /// Against the level before the first change point.
+    pub slowdown: f64,
+    pub interval: Option<[f64; 2]>,
+}
+
+#[derive(Serialize)]
+pub struct ChangePoint {
+    /// The first campaign at the new level.
+    pub campaign: String,
+    pub index: usize,
+    /// The step over all sizes, and in the bands that stepped.
+    pub slowdown: f64,
+    pub bands: Vec<BandStep>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Serialize)]
+pub struct BandStep {
+    pub band: Band,
+    pub slowdown: f64,
+}
+
+/// One cell and benchmark in each campaign that measured it.
+struct Track<'a> {
+    benchmark: &'a str,
+    seen: Vec<(usize, &'a CellResult)>,
+    levels: Vec<Contrast>,
+    /// The cell in every campaign that has it, measured or not.
+    everywhere: &'a [(usize, &'a CellResult)],
+}
+
+impl History {
+    pub fn of(sides: &[&Side], terms: &Terms) -> Result<Self> {
+        let mut lineages: IndexMap<Axes, Vec<(usize, &CellResult)>> = IndexMap::new();
+        for (index, side) in sides.iter().enumerate() {
+            for (key, cell) in side.keyed(&terms.ignore)? {
+                lineages.entry(key).or_default().push((index, cell));
+            }
+        }
+        let mut tracks = Vec::new();
+        for cells in lineages.values() {
+            let benchmarks =
+                cells.iter().flat_map(|(_, cell)| cell.usable_series()).map(|series| &series.benchmark);
+            tracks.extend(benchmarks.unique().filter_map(|benchmark| Track::of(benchmark, cells)));
+        }
+        let searches = tracks.iter().map(|track| track.levels[0].bands.len()).sum();
+        let names = sides.iter().map(|side| side.name()).collect_vec();
+        Ok(Self {
+            format: RESULT_FORMAT,
+            margin: terms.margin,
+            campaigns: sides.iter().map(|side| Dated::of(side)).collect(),
+            trends: tracks.iter().map(|track| track.trend(&names, searches, terms)).collect(),
+        })
+    }
+
+    /// The campaigns in which something broke, or a trend has no point.
+    pub fn incomplete_campaigns(&self) -> Vec<&Dated> {
+        let gaps: HashSet<usize> =
+            self.trends.iter().flat_map(|trend| &trend.gaps).map(|gap| gap.index).collect();
+        let campaigns = self.campaigns.iter().enumerate();
+        campaigns
+            .filter(|(index, dated)| gaps.contains(index) || !dated.troubled.is_empty())
+            .map(|(_, dated)| dated)
+            .collect()
+    }
+
+    /// How many trends show no change point, but are too short for that to mean anything.
+    pub fn short_trends(&self) -> usize {
+        let is_short =
+            |trend: &&Trend| trend.change_points.is_empty() && trend.points.len() < ENOUGH_CAMPAIGNS;
+        self.trends.iter().filter(is_short).count()
+    }
+}
+
+fn level(estimates: &[Estimate]) -> f64 {
+    stats::median(estimates.iter().map(|estimate| estimate.mean).collect())
+}
+
+impl<'a> Track<'a> {
+    fn of(benchmark: &'a str, everywhere: &'a [(usize, &'a CellResult)]) -> Option<Self> {
+        let mut measured =
+            everywhere.iter().filter_map(|seen| Some((*seen, seen.1.usable(benchmark)?))).collect_vec();
+        let unit = measured.last()?.1.unit;
+        measured.retain(|(_, series)| series.unit == unit);
+        // A campaign that lacks the usual sizes is passed over, or it would cost all the others those sizes.
+        let is_sound = |series: &Series, size| 2 * series.rounds_at(size) >= series.rows.len();
+        let usual = measured.iter().flat_map(|(_, series)| series.measured_sizes()).counts();
+        let has_usual = |series: &Series| {
+            usual.iter().all(|(size, count)| 2 * count <= measured.len() || is_sound(series, *size))
+        };
+        let (seen, series): (Vec<_>, Vec<_>) =
+            measured.iter().copied().filter(|(_, series)| has_usual(series)).unzip();
+        Some(Self { benchmark, seen, levels: stats::levels(&series)?, everywhere })
+    }
+
+    fn gaps(&self, names: &[String]) -> Vec<Gap> {
+        let find = |cells: &[(usize, &'a CellResult)], index: usize| {
+            cells.binary_search_by_key(&index, |seen| seen.0).ok().map(|place| cells[place].1)
+        };
+        let unit = self.seen[0].1.usable(self.benchmark).map(|series| series.unit);
+        let gap = |index: usize| {
+            let reason = match find(self.everywhere, index) {
+                _ if find(&self.seen, index).is_some() => return None,
+                Some(cell) if cell.status != Status::Ok => cell.status.word(),
+                Some(cell) if cell.usable(self.benchmark).is_some_and(|series| Some(series.unit) != unit) => {
+                    "in another unit"
+                }
+                // What was added to the matrix later was not missed before.
+                _ if index < self.seen[0].0 => return None,
+                Some(cell) if cell.usable(self.benchmark).is_some() => "lacks sizes",
+                _ => "not measured",
+            };
+            Some(Gap { campaign: names[index].clone(), index, reason: reason.into() })
+        };
+        (self.everywhere[0].0..names.len()).filter_map(gap).collect()
+    }
+
+    fn trend(&self, names: &[String], searches: usize, terms: &Terms) -> Trend {
+        let overall = self.levels.iter().map(|campaign| campaign.overall).collect_vec();
+        let in_band = |band: Band| {
+            self.levels.iter().map(move |all| Some(all.bands.iter().find(|own| own.0 == band)?.1))
+        };
+        let bands = Band::ALL
+            .iter()
+            .filter_map(|&band| Some((band, in_band(band).collect::<Option<Vec<_>>>()?)))
+            .collect_vec();
+        let search = |levels: &[Estimate]| {
+            stats::change_points(levels, searches, terms.margin.log_ratio(), terms.drift.log_ratio())
+        };
+        let starts = bands.iter().flat_map(|(_, levels)| search(levels)).sorted().dedup().collect_vec();
+        let edges = [0].into_iter().chain(starts.iter().copied()).chain([overall.len()]).collect_vec();
+        let change_point = |(from, at, to): (usize, usize, usize)| {
+            let step = |levels: &[Estimate]| (level(&levels[at..to]) - level(&levels[from..at])).exp();
+            let steps = bands.iter().map(|(band, levels)| BandStep { band: *band, slowdown: step(levels) });
+            let (index, cell) = self.seen[at];
+            ChangePoint {
+                campaign: names[index].clone(),
+                index,
+                slowdown: step(&overall),
+                bands: steps.filter(|step| step.slowdown.ln().abs() > terms.margin.log_ratio()).collect(),
+                changes: cell.facts.changes_from(&self.seen[at - 1].1.facts),
+            }
+        };
+        let start = level(&overall[..edges[1]]);
+        let point = |((index, _), estimate): (&(usize, &CellResult), &Estimate)| {
+            let relative = Estimate { mean: estimate.mean - start, ..*estimate };
+            TrendPoint {
+                campaign: names[*index].clone(),
+                index: *index,
+                slowdown: relative.mean.exp(),
+                interval: relative.ratio_interval(),
+            }
+        };
+        let not_ok = self.everywhere.iter().filter(|(_, cell)| cell.status != Status::Ok);
+        Trend {
+            cell: self.seen[self.seen.len() - 1].1.id.clone(),
+            benchmark: self.benchmark.into(),
+            points: self.seen.iter().zip(&overall).map(point).collect(),
+            change_points: edges.iter().copied().tuple_windows().map(change_point).collect(),
+            broken_in: not_ok.map(|(index, _)| names[*index].clone()).collect(),
+            gaps: self.gaps(names),
+        }
+    }
+}

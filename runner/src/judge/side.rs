@@ -1,0 +1,87 @@
+//! One campaign as a side of a comparison, and the terms on which campaigns are compared.
+
+use crate::diagnose::{self, CellResult};
+use crate::error::{Error, Result};
+use crate::model::{Axes, Axis, Percent};
+use crate::store::{Campaign, Criteria, Manifest};
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+const REGRESSION_MARGIN: Percent = Percent(10.0);
+const HISTORY_MARGIN: Percent = Percent(5.0);
+const DRIFT: Percent = Percent(2.0);
+
+#[derive(Clone, Debug)]
+pub struct Terms {
+    pub margin: Percent,
+    pub drift: Percent,
+    pub ignore: Vec<Axis>,
+}
+
+impl Terms {
+    pub fn for_regression(criteria: &Criteria) -> Self {
+        Self {
+            margin: criteria.margin.unwrap_or(REGRESSION_MARGIN),
+            drift: criteria.drift.unwrap_or(DRIFT),
+            ignore: criteria.ignore.clone(),
+        }
+    }
+
+    pub fn for_history(criteria: &Criteria) -> Self {
+        Self { margin: criteria.margin.unwrap_or(HISTORY_MARGIN), ..Self::for_regression(criteria) }
+    }
+}
+
+/// Refuses an axis that none of the campaigns has.
+pub fn check_ignored<'a>(
+    criteria: &Criteria,
+    manifests: impl IntoIterator<Item = &'a Manifest>,
+) -> Result<()> {
+    let cells = manifests.into_iter().flat_map(|manifest| &manifest.cells);
+    let known = cells.flat_map(|cell| cell.axes.names()).unique().collect_vec();
+    Ok(criteria.ignore.iter().try_for_each(|axis| axis.require_known(known.iter().copied()))?)
+}
+
+/// A campaign with its cells read.
+pub struct Side {
+    pub campaign: Campaign,
+    pub cells: Vec<CellResult>,
+}
+
+impl Side {
+    pub fn open(folder: &std::path::Path) -> Result<Self> {
+        let campaign = Campaign::open(folder)?;
+        Ok(Self { cells: diagnose::cells(&campaign)?, campaign })
+    }
+
+    /// Opens each folder once, and puts them in the order of their creation unless `keep_order`.
+    pub fn open_all(folders: &[std::path::PathBuf], keep_order: bool) -> Result<Vec<Self>> {
+        let sides = folders.iter().map(|folder| Self::open(folder)).collect::<Result<Vec<_>>>()?;
+        let sides = sides.into_iter().unique_by(|side| side.campaign.folder.clone());
+        Ok(sides
+            .sorted_by_key(|side| (!keep_order).then_some(side.campaign.manifest.provenance.created))
+            .collect())
+    }
+
+    pub fn name(&self) -> String {
+        self.campaign.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The cells by what they are matched on. An absent axis counts as having its default value.
+    pub fn keyed(&self, ignore: &[Axis]) -> Result<IndexMap<Axes, &CellResult>> {
+        let mut keyed = IndexMap::new();
+        for cell in &self.cells {
+            let is_ignored = |axis: Axis| {
+                ignore.contains(&axis) || (axis.is_container_only() && ignore.contains(&Axis::Target))
+            };
+            let key = cell.axes.keeping(|axis| !is_ignored(axis) && cell.axes.get(axis) != axis.unspoken());
+            if let Some(twin) = keyed.insert(key, cell) {
+                return Err(Error::input(
+                    format!("in {}, {} and {} differ only in what is ignored", self.name(), twin.id, cell.id),
+                    "use --ignore between campaigns that each have one value of that axis; within one, use `baselines`",
+                ));
+            }
+        }
+        Ok(keyed)
+    }
+}

@@ -1,0 +1,60 @@
+//! Some rounds of some cells, in one allocation.
+
+use super::TimeLimit;
+use indexmap::IndexMap;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub name: String,
+    pub nodes: u64,
+    /// Indices into the campaign's cells.
+    pub cells: Vec<usize>,
+    /// The sets of its cells that take turns.
+    #[serde(default)]
+    pub companies: Vec<Vec<usize>>,
+    pub first_round: u32,
+    pub last_round: u32,
+    pub estimated_seconds: u64,
+    pub time_limit: TimeLimit,
+}
+
+impl Job {
+    pub fn rounds(&self) -> RangeInclusive<u32> {
+        self.first_round..=self.last_round
+    }
+
+    /// The job's cells in the order of one round: each company where its first member falls, and others singly.
+    pub fn order(&self, seed: u64, round: u32) -> Vec<Vec<usize>> {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        random.set_stream(u64::from(round) << 32 | self.cells[0] as u64);
+        let mut cells = self.cells.clone();
+        cells.shuffle(&mut random);
+        let leaders: HashMap<usize, usize> = self
+            .companies
+            .iter()
+            .flat_map(|company| company.iter().map(|&cell| (cell, company[0])))
+            .collect();
+        let mut order: IndexMap<usize, Vec<usize>> = IndexMap::new();
+        for cell in cells {
+            order.entry(*leaders.get(&cell).unwrap_or(&cell)).or_default().push(cell);
+        }
+        order.into_values().collect()
+    }
+
+    /// Every (cell, round), in launch order.
+    pub fn launches(&self, seed: u64) -> impl Iterator<Item = (usize, u32)> {
+        self.rounds().flat_map(move |round| {
+            self.order(seed, round).into_iter().flatten().map(move |cell| (cell, round))
+        })
+    }
+
+    pub fn node_hours(&self) -> f64 {
+        (self.nodes * self.estimated_seconds) as f64 / 3600.0
+    }
+}

@@ -1,0 +1,39 @@
+//! What every stage speaks of: axes, cells, metrics, facts, findings, and a matrix that has been read.
+
+mod axes;
+mod axis;
+#[path = "../../../kernels/src/budget.rs"]
+pub mod budget;
+mod fact;
+mod finding;
+mod grid;
+mod hosts;
+mod job;
+mod kernel;
+mod matrix;
+mod metric;
+mod pairs;
+mod paths;
+pub mod placeholders;
+mod quantity;
+mod settings;
+mod setup;
+mod shapes;
+mod words;
+
+pub use axes::{Axes, Cell, Filter, varying};
+pub use axis::Axis;
+pub use fact::{Change, Fact, Facts};
+pub use finding::{Code, Family, Finding, Weight};
+pub use grid::Grid;
+pub use hosts::expand_hosts;
+pub use job::Job;
+pub use kernel::Kernel;
+pub use matrix::{Bound, Matrix};
+pub use metric::{Measurement, Metric, Position, Unit, is_plausible, last_digit};
+pub use pairs::{Pair, how_to_compare, pairs};
+pub use quantity::{Bytes, Percent, Seconds, SizeRange, TimeLimit};
+pub use settings::*;
+pub use setup::Setup;
+pub use shapes::Repeats;
+pub use words::*;

@@ -1,0 +1,62 @@
+//! Fits a campaign's cells to its scheduler and its nodes.
+
+use crate::error::{Error, Result};
+use crate::model::{Axis, Launcher, Scheduler};
+use crate::site::{launcher, scheduler};
+use crate::store::Manifest;
+use std::collections::HashMap;
+
+/// Refuses what the manifest's scheduler could not launch.
+pub fn check_launchers(manifest: &Manifest) -> Result<()> {
+    let (matrix, is_local) = (&manifest.matrix, manifest.scheduler == Scheduler::Local);
+    let names = |launcher: Launcher| {
+        manifest.cells.iter().find(|cell| cell.axes.parsed(Axis::Launcher) == Some(launcher))
+    };
+    let wide = manifest.cells.iter().find(|cell| cell.axes.nodes() > 1);
+    if let Some(cell) = wide.filter(|_| is_local && matrix.local.hosts.is_empty()) {
+        return Err(Error::input(
+            format!(
+                "{} needs {} nodes, and without Slurm there is only this one",
+                cell.id,
+                cell.axes.nodes()
+            ),
+            "run it where sbatch works, list machines under `local: {hosts: [a, b]}`, or set `nodes: 1`",
+        ));
+    }
+    if let Some(cell) = names(Launcher::Srun).filter(|_| is_local) {
+        let message = format!("{} is launched by srun, which needs Slurm", cell.id);
+        return Err(Error::input(message, "run it where sbatch works, or set `launcher: mpiexec`"));
+    }
+    if (is_local || names(Launcher::Mpiexec).is_some())
+        && launcher::mpiexec_binding(&matrix.binding).is_none()
+    {
+        let message = format!("mpiexec has no binding `{}`", matrix.binding);
+        return Err(Error::input(message, "set `binding` to cores, threads, sockets, ldoms or none"));
+    }
+    Ok(())
+}
+
+/// Works out what `ranks_per_node: all` comes to.
+pub fn fill_nodes(manifest: &mut Manifest) -> Result<()> {
+    let mut asked = HashMap::new();
+    for place in 0..manifest.cells.len() {
+        let (matrix, cell) = (&manifest.matrix, &manifest.cells[place]);
+        if !cell.axes.fills_nodes() {
+            continue;
+        }
+        let request = manifest.request_of(&cell.axes);
+        let cores = match matrix.cores_per_node.or(asked.get(&request).copied()) {
+            Some(known) => known,
+            None => scheduler::cores_per_node(manifest.scheduler, &request, matrix.binding == "threads")?,
+        };
+        asked.insert(request, cores);
+        let ranks = cores / cell.axes.threads();
+        if ranks == 0 || (ranks * cell.axes.nodes() < 2 && matrix.applications.is_empty()) {
+            let message =
+                format!("{} would have too few ranks: a node's {cores} cores hold {ranks}", cell.id);
+            return Err(Error::input(message, "lower `threads`, or exclude this cell"));
+        }
+        manifest.cells[place].axes.ranks_on_full_node = Some(ranks);
+    }
+    Ok(())
+}

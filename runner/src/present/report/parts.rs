@@ -1,0 +1,89 @@
+//! Pieces of template context that several pages share.
+
+use crate::judge::{Comparison, Ratio};
+use crate::model::Interleave;
+use crate::model::{Finding, Status};
+use crate::present::plot::{Curve, style};
+use crate::stats::Verdict;
+use crate::text::change;
+use itertools::Itertools;
+use serde::Serialize;
+
+/// Signs tell verdicts and statuses apart where colour cannot.
+pub fn verdict_sign(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Equivalent => "=",
+        Verdict::Slower => "▲",
+        Verdict::Faster => "▼",
+        Verdict::Inconclusive => "?",
+    }
+}
+
+pub fn status_sign(status: Status) -> &'static str {
+    match status {
+        Status::Ok => "✓",
+        Status::Partial => "◐",
+        Status::Failed => "✕",
+        Status::Invalid => "≠",
+        Status::Pending => "…",
+    }
+}
+
+#[derive(Serialize)]
+pub struct VerdictView<'a> {
+    pub cell: &'a str,
+    pub baseline: &'a str,
+    pub benchmark: &'a str,
+    pub verdict: Verdict,
+    pub sign: &'static str,
+    pub change: String,
+    pub interval: String,
+    pub remark: String,
+    pub bands: String,
+    pub interleave: Interleave,
+    pub rounds: usize,
+    /// The codes of the comparison's findings.
+    pub caveats: String,
+}
+
+impl<'a> VerdictView<'a> {
+    pub fn of(comparison: &'a Comparison) -> Self {
+        let in_band = |band: &str, ratio: &Ratio| {
+            format!("{band} {} {}", verdict_sign(ratio.verdict), change(ratio.slowdown))
+        };
+        let bands = comparison.bands.iter().filter(|_| comparison.bands.len() > 1);
+        Self {
+            cell: &comparison.cell,
+            baseline: &comparison.baseline,
+            benchmark: &comparison.benchmark,
+            verdict: comparison.verdict(),
+            sign: verdict_sign(comparison.verdict()),
+            change: change(comparison.overall.slowdown),
+            interval: comparison.overall.interval_text(),
+            remark: comparison.remark(),
+            bands: bands.map(|band| in_band(band.band.word(), &band.ratio)).join(", "),
+            interleave: comparison.interleave,
+            rounds: comparison.rounds,
+            caveats: comparison.findings.iter().map(|finding: &Finding| &finding.code).join(", "),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct LegendEntry {
+    pub label: String,
+    pub cell: Option<usize>,
+    /// An `<svg>`; absent for a cell that has no curve.
+    pub swatch: Option<String>,
+}
+
+impl LegendEntry {
+    pub fn of(curve: &Curve) -> Self {
+        let died = if curve.stops.is_empty() { "" } else { " (✕: a launch died here)" };
+        Self {
+            label: format!("{}{died}", curve.label),
+            cell: curve.cell,
+            swatch: Some(style::swatch(curve.slot)),
+        }
+    }
+}

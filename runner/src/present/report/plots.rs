@@ -1,0 +1,191 @@
+//! The charts of a campaign's report.
+
+use super::parts::LegendEntry;
+use crate::judge::{Comparison, Summary};
+use crate::model::{Average, Axis};
+use crate::present::plot::curves::{self, ratio_chart};
+use crate::present::plot::grouping::{Grouping, Panel};
+use crate::present::plot::{Chart, Curve, Mark, Scale};
+use crate::stats::median;
+use itertools::Itertools;
+use serde::Serialize;
+use std::collections::HashMap;
+
+pub const WIDTH: f64 = 420.0;
+/// A larger campaign charts only its first baseline, to keep the page light. Its tables have them all.
+const MOST_CELLS_FOR_ALL_RATIOS: usize = 120;
+
+#[derive(Serialize)]
+pub struct BenchmarkView<'a> {
+    name: &'a str,
+    unit: &'static str,
+    panels: Vec<PanelView<'a>>,
+}
+
+#[derive(Serialize)]
+struct PanelView<'a> {
+    label: &'a str,
+    legend: Vec<LegendEntry>,
+    chart: Option<String>,
+    ratios: Vec<RatioView<'a>>,
+}
+
+#[derive(Serialize)]
+struct RatioView<'a> {
+    baseline: &'a str,
+    chart: String,
+}
+
+pub struct Plotter<'a> {
+    pub summary: &'a Summary,
+    pub grouping: &'a Grouping,
+    /// Each compared axis, with its baseline in words.
+    pub baselines: &'a [(Axis, String)],
+    pub comparisons: &'a HashMap<&'a str, Vec<&'a Comparison>>,
+    pub average: Average,
+}
+
+impl<'a> Plotter<'a> {
+    pub fn benchmarks(&self) -> Vec<BenchmarkView<'a>> {
+        let view = |name: &'a str| {
+            let unit = self.summary.cells.iter().find_map(|cell| cell.usable(name))?.unit.symbol;
+            Some(BenchmarkView {
+                name,
+                unit,
+                panels: self.grouping.panels.iter().filter_map(|panel| self.panel(name, panel)).collect(),
+            })
+        };
+        self.summary.benchmarks().into_iter().filter_map(view).collect()
+    }
+
+    fn panel(&self, benchmark: &str, panel: &'a Panel) -> Option<PanelView<'a>> {
+        let cells = &self.summary.cells;
+        let measured = panel
+            .members
+            .iter()
+            .filter_map(|&(place, cell)| Some((place, cell, cells[cell].usable(benchmark)?)))
+            .collect_vec();
+        let sizes = measured
+            .iter()
+            .flat_map(|(_, cell, series)| curves::sizes_of(&cells[*cell], series))
+            .collect_vec();
+        let name = |place: usize, cell: usize| {
+            Some(&self.grouping.series[place].label)
+                .filter(|label| !label.is_empty())
+                .unwrap_or(&cells[cell].id)
+                .clone()
+        };
+        let dress = |mut curve: Curve, place: usize, cell: usize| {
+            if sizes.is_empty() {
+                curves::place_side_by_side(&mut curve, place);
+            }
+            Curve {
+                label: name(place, cell),
+                slot: self.grouping.series[place].slot,
+                cell: Some(cell),
+                ..curve
+            }
+        };
+        let averages = measured
+            .iter()
+            .map(|&(place, cell, series)| {
+                let mut curve = dress(curves::averages(&cells[cell], series, self.average), place, cell);
+                curve.label += &curves::shortfall(&cells[cell], series);
+                curve
+            })
+            .collect_vec();
+        let absent = panel
+            .members
+            .iter()
+            .filter(|(_, cell)| cells[*cell].is_broken() && cells[*cell].usable(benchmark).is_none());
+        let absent = absent.map(|&(place, cell)| LegendEntry {
+            label: format!("{}: {}, not drawn", name(place, cell), cells[cell].status),
+            cell: Some(cell),
+            swatch: None,
+        });
+        let legend = Some(averages.iter().map(LegendEntry::of).chain(absent).collect_vec())
+            .filter(|legend| !legend.is_empty())?;
+
+        let (x, x_title) = curves::size_scale(&sizes, self.grouping.series.len());
+        let subject = format!("{benchmark} {}", panel.label);
+        let chart = measured.first().map(|(_, _, series)| {
+            // Room for the single launches too, or those that matter most would be hidden.
+            let singles =
+                averages.iter().flat_map(|curve| &curve.marks).flat_map(|mark| mark.singles.iter().copied());
+            let y = Scale::values(curves::extent(&averages).into_iter().chain(singles));
+            Chart::new(x.clone(), y, x_title, curves::value_title(series.unit), &averages)
+                .inline(WIDTH, 260.0, &subject)
+        });
+        let ratio = |(axis, baseline): &'a (Axis, String)| {
+            let curve = |&(place, cell): &(usize, usize)| {
+                let own = self.comparisons.get(cells[cell].id.as_str())?;
+                Some(dress(
+                    curves::ratios(own.iter().find(|c| c.benchmark == benchmark && c.axis == axis.word())?),
+                    place,
+                    cell,
+                ))
+            };
+            let ratios = Some(panel.members.iter().filter_map(curve).collect_vec())
+                .filter(|ratios| !ratios.is_empty())?;
+            let chart = ratio_chart(x.clone(), "", &ratios, self.summary.margin.log_ratio());
+            Some(RatioView {
+                baseline,
+                chart: chart.inline(WIDTH, 150.0, &format!("{subject}, time against {baseline}")),
+            })
+        };
+        let charted = if cells.len() > MOST_CELLS_FOR_ALL_RATIOS { 1 } else { usize::MAX };
+        Some(PanelView {
+            label: &panel.label,
+            legend,
+            chart,
+            ratios: self.baselines.iter().filter_map(ratio).take(charted).collect(),
+        })
+    }
+}
+
+/// Every launch in the order in which it started, against its own cell's usual time.
+pub fn launch_order(summary: &Summary) -> Option<String> {
+    let rows = summary
+        .cells
+        .iter()
+        .flat_map(|cell| cell.usable_series())
+        .filter(|series| series.rows.len() > 1)
+        .flat_map(|series| {
+            let deviations = series.rows.iter().zip(series.deviations());
+            deviations
+                .filter_map(|(row, deviation)| Some(((row.started?, row.allocation.as_deref()), deviation?)))
+        });
+    let launches = rows.into_group_map().into_iter().sorted_by_key(|(key, _)| *key).collect_vec();
+    let dots = (1..)
+        .zip(&launches)
+        .map(|(place, (_, deviations))| (f64::from(place), median(deviations.clone()).exp()))
+        .collect_vec();
+    let stretch = dots.len().div_ceil(24).max(5);
+    let trend = |stretch: &[(f64, f64)]| {
+        let (x, value) = (
+            median(stretch.iter().map(|dot| dot.0).collect()),
+            median(stretch.iter().map(|dot| dot.1).collect()),
+        );
+        Mark { x, value, text: crate::text::change(value), ..Mark::default() }
+    };
+    let trend = [Curve {
+        label: format!("median of {stretch} launches"),
+        slot: 4,
+        marks: dots.chunks(stretch).map(trend).collect(),
+        ..Curve::default()
+    }];
+    let new_jobs = launches.iter().enumerate().unique_by(|(_, ((_, allocation), _))| *allocation).skip(1);
+    let chart = Chart {
+        y: Scale::ratios(dots.iter().map(|dot| dot.1), summary.margin.log_ratio()),
+        rules: new_jobs.map(|(place, _)| place as f64 + 0.5).collect(),
+        dots,
+        ..ratio_chart(
+            Scale::counting(launches.len()),
+            "Launch, in order of starting",
+            &trend,
+            summary.margin.log_ratio(),
+        )
+    };
+    (launches.len() > 1)
+        .then(|| chart.inline(2.0 * WIDTH, 230.0, "Each launch against its cell's median, in launch order"))
+}

@@ -1,0 +1,90 @@
+//! The handlebars templates: built in, and replaceable one by one.
+
+use crate::error::{Error, Result};
+use crate::files;
+use crate::present::plot::style;
+use handlebars::Handlebars;
+use jiff::Timestamp;
+use serde::Serialize;
+use std::path::Path;
+
+macro_rules! built_in {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../../../report-templates/", $name)))),*]
+    };
+}
+
+const TEMPLATES: [(&str, &str); 7] = built_in![
+    "report.hbs",
+    "compare.hbs",
+    "history.hbs",
+    "head.hbs",
+    "foot.hbs",
+    "finding.hbs",
+    "verdict.hbs"
+];
+const ASSETS: [(&str, &str); 2] = built_in!["style.css", "script.js"];
+
+pub struct Templates {
+    registry: Handlebars<'static>,
+    style: String,
+    script: String,
+}
+
+/// What every page's context holds.
+#[derive(Serialize)]
+struct Page<'a, T> {
+    title: &'a str,
+    version: &'static str,
+    style: &'a str,
+    script: &'a str,
+    markers: String,
+    #[serde(flatten)]
+    content: T,
+}
+
+fn bad_template(cause: impl std::fmt::Display) -> Error {
+    Error::input(
+        format!("a template does not work: {cause}"),
+        "correct it; docs/figures.md describes the context",
+    )
+}
+
+handlebars::handlebars_helper!(date: |moment: Timestamp| moment.strftime("%F %T UTC").to_string());
+
+impl Templates {
+    pub fn load(folder: Option<&Path>) -> Result<Self> {
+        let own = folder.map(files::names_in).transpose()?.unwrap_or_default();
+        let names = || TEMPLATES.iter().chain(&ASSETS).map(|(name, _)| *name);
+        if let Some(folder) = folder.filter(|_| !names().any(|name| own.iter().any(|own| own == name))) {
+            let remedy =
+                format!("put at least one of these there: {}", names().collect::<Vec<_>>().join(", "));
+            return Err(Error::input(format!("{} holds no template", folder.display()), remedy));
+        }
+        let text = |(name, built_in): (&str, &str)| match folder.filter(|_| own.iter().any(|own| own == name))
+        {
+            Some(folder) => files::read_text(&folder.join(name)),
+            None => Ok(built_in.to_string()),
+        };
+        let mut registry = Handlebars::new();
+        registry.register_escape_fn(crate::present::escape::xml);
+        registry.set_prevent_indent(true);
+        registry.register_helper("date", Box::new(date));
+        let extra = own
+            .iter()
+            .filter(|name| name.ends_with(".hbs") && !name.starts_with('.'))
+            .map(|name| (name.as_str(), ""));
+        for template in TEMPLATES.into_iter().chain(extra) {
+            registry
+                .register_template_string(template.0.trim_end_matches(".hbs"), text(template)?)
+                .map_err(bad_template)?;
+        }
+        Ok(Self { registry, style: text(ASSETS[0])?, script: text(ASSETS[1])? })
+    }
+
+    pub(super) fn render(&self, template: &str, title: &str, content: impl Serialize) -> Result<String> {
+        let (version, markers) = (env!("CARGO_PKG_VERSION"), style::marker_definitions(0..style::SLOTS));
+        let page = Page { title, version, style: &self.style, script: &self.script, markers, content };
+        self.registry.render(template, &page).map_err(bad_template)
+    }
+}

@@ -1,0 +1,200 @@
+//! Adds logs and tables of results to a campaign. Every file is checked before any is added.
+
+mod labels;
+mod log;
+
+use crate::config::{self, Setting};
+use crate::error::{Error, IoContext, Result};
+use crate::ingest::import::{axes_of, by_cell, doubt, name_of, series};
+use crate::ingest::sheet::{self, Entry, Hints};
+use crate::model::{Axes, Axis, Cell, Scheduler, Unit};
+use crate::store::{Campaign, FORMAT, Import, Lock, Manifest};
+use crate::text::digest;
+use crate::workload::tables::{self, Table};
+use crate::{files, note};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+pub struct Request<'a> {
+    pub files: &'a [PathBuf],
+    pub campaign: &'a Path,
+    pub set: &'a [Setting],
+    pub baselines: &'a [Setting],
+    /// Our name for a column, and its header.
+    pub columns: &'a [(String, String)],
+    pub left_out: &'a [String],
+}
+
+#[derive(Serialize)]
+pub struct Added {
+    pub file: String,
+    pub tables: usize,
+    pub rows: usize,
+}
+
+/// A file that has been read. It has either a log's tables or a sheet's rows.
+struct Source<'a> {
+    file: &'a Path,
+    /// What the campaign will keep.
+    text: String,
+    tables: Vec<Table>,
+    entries: Vec<Entry>,
+}
+
+pub fn import(request: &Request) -> Result<Vec<Added>> {
+    let folder = request.campaign;
+    let existing = Campaign::exists(folder).then(|| Campaign::open(folder)).transpose()?;
+    let known_axes =
+        existing.iter().flat_map(|campaign| &campaign.manifest.cells).flat_map(|cell| cell.axes.names());
+    let hints = labels::hints(request, known_axes.filter(|axis| axis.is_own()).unique().collect())?;
+    let sources = request.files.iter().map(|file| read(file, &hints)).collect::<Result<Vec<_>>>()?;
+    check_baselines(request.baselines, &sources, &hints)?;
+    check_units(existing.as_ref(), &sources, &hints.labels)?;
+    if existing.is_none() {
+        create(folder)?;
+    }
+    let _lock = Lock::take(folder)?;
+    let mut campaign = Campaign::open(folder)?;
+    let added =
+        sources.iter().map(|source| add(&mut campaign, source, &hints.labels)).collect::<Result<Vec<_>>>()?;
+    for Setting(axis, value) in request.baselines {
+        campaign.manifest.matrix.baselines.get_or_insert_default().insert(*axis, value.clone());
+    }
+    campaign.manifest.format = FORMAT;
+    campaign.save()?;
+    warn_of_unlike_rounds(&campaign, &sources, &hints.labels)?;
+    Ok(added)
+}
+
+fn create(folder: &Path) -> Result<()> {
+    let path = std::path::absolute(folder).writing(folder)?;
+    let name = path.file_name().map_or("imported".into(), |name| name.to_string_lossy().into_owned());
+    Campaign::create(folder, Manifest::new(config::empty_matrix(name), Scheduler::Local))?.save()
+}
+
+fn read<'a>(file: &'a Path, hints: &Hints) -> Result<Source<'a>> {
+    let bytes = std::fs::read(file).reading(file)?;
+    let ending = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if bytes.starts_with(b"PK\x03\x04") || ending == "xls" {
+        return Err(Error::input(
+            format!("{} is a workbook or an archive", file.display()),
+            "save the sheet as CSV; nothing was imported",
+        ));
+    }
+    if !sheet::is_parquet(&bytes) {
+        let text = files::decode(&bytes);
+        let tables = tables::parse(&text);
+        let is_meant_as_sheet = ["csv", "tsv", "parquet"].contains(&&*ending) || !hints.columns.is_empty();
+        if !tables.is_empty() || !(is_meant_as_sheet || sheet::has_header(&text)) {
+            return Ok(Source {
+                file,
+                tables: log::check(file, &text, tables, hints)?,
+                text,
+                entries: Vec::new(),
+            });
+        }
+    }
+    let sheet = sheet::read(file, &bytes, hints)?;
+    sheet.warnings.iter().for_each(|warning| note!("Warning: {}: {warning}", file.display()));
+    Ok(Source { file, text: sheet::stored_text(&sheet.entries)?, tables: Vec::new(), entries: sheet.entries })
+}
+
+impl Source<'_> {
+    /// Its cells, each with the id that it had in the campaign that it came from.
+    fn cells(&self, labels: &Axes) -> IndexMap<Axes, Option<&String>> {
+        let of_tables = self.tables.iter().map(|table| (axes_of(labels, table), None));
+        of_tables.chain(self.entries.iter().map(|entry| (entry.axes.clone(), entry.cell.as_ref()))).collect()
+    }
+}
+
+fn check_baselines(baselines: &[Setting], sources: &[Source], hints: &Hints) -> Result<()> {
+    let cells = sources.iter().flat_map(|source| source.cells(&hints.labels).into_keys()).collect_vec();
+    let known: Vec<Axis> =
+        cells.iter().flat_map(Axes::names).chain(hints.own_axes.iter().copied()).unique().collect();
+    Ok(baselines.iter().try_for_each(|Setting(axis, _)| axis.require_known(known.iter().copied()))?)
+}
+
+/// Under one name, values in two units could be neither pooled nor compared.
+fn check_units(existing: Option<&Campaign>, sources: &[Source], labels: &Axes) -> Result<()> {
+    let mut units: HashMap<String, Unit> = HashMap::new();
+    if let Some(campaign) = existing.filter(|_| sources.iter().any(|source| !source.entries.is_empty())) {
+        units.extend(
+            campaign.manifest.matrix.application_metrics().map(|metric| (metric.name.into(), metric.unit)),
+        );
+        let imported = by_cell(campaign)?.into_values().flat_map(|imported| imported.series());
+        units.extend(imported.map(|series| (series.benchmark, series.unit)));
+    }
+    for source in sources {
+        units.extend(source.tables.iter().map(|table| (name_of(labels, table), table.unit)));
+        for Entry { benchmark, unit, .. } in &source.entries {
+            if let Some(other) = units.insert(benchmark.clone(), *unit).filter(|other| other != unit) {
+                let (file, [better, other_better]) =
+                    (source.file.display(), [unit, &other].map(|unit| unit.better()));
+                return Err(Error::input(
+                    format!(
+                        "{file} has {benchmark} in {unit} ({better} is better), and other results have it in {other} ({other_better})"
+                    ),
+                    "convert it, or give it another name; nothing was imported",
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn add(campaign: &mut Campaign, source: &Source, labels: &Axes) -> Result<Added> {
+    let (file, is_table) = (source.file.display().to_string(), !source.entries.is_empty());
+    let name = source.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let import = Import { name, digest: digest(&source.text), labels: labels.clone(), is_table };
+    let same_cells = |earlier: &Import| {
+        source.tables.iter().all(|table| axes_of(&earlier.labels, table) == axes_of(labels, table))
+    };
+    if campaign.manifest.imports.iter().any(|earlier| earlier.digest == import.digest && same_cells(earlier))
+    {
+        note!("Note: {file} is already in the campaign with these labels");
+        return Ok(Added { file, tables: 0, rows: 0 });
+    }
+    add_cells(&mut campaign.manifest, source.cells(labels))?;
+    files::write(&campaign.imported(&import), &source.text)?;
+    campaign.manifest.imports.push(import);
+    let rows = source.entries.len() + source.tables.iter().map(|table| table.rows.len()).sum::<usize>();
+    Ok(Added { file, tables: source.tables.len() + usize::from(is_table), rows })
+}
+
+fn add_cells(manifest: &mut Manifest, mut cells: IndexMap<Axes, Option<&String>>) -> Result<()> {
+    let mut launched = manifest.launched().into_iter().sorted().map(|cell| &manifest.cells[cell]);
+    if let Some(cell) = launched.find(|cell| cells.contains_key(&cell.axes)) {
+        let message = format!("{} is a cell that this campaign runs itself", cell.id);
+        return Err(Error::input(message, "tell the two apart, as with --set variant=imported"));
+    }
+    cells.retain(|axes, _| manifest.cells.iter().all(|cell| cell.axes != *axes));
+    for (axes, former_id) in cells {
+        let stem = former_id.cloned().unwrap_or_else(|| axes.id());
+        let stem = if stem.is_empty() { "imported".into() } else { stem };
+        let mut candidates =
+            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
+        let id = candidates.find(|id| manifest.cells.iter().all(|cell| cell.id != *id));
+        manifest.cells.push(Cell { id: id.expect("some id is free"), axes });
+    }
+    Ok(())
+}
+
+fn warn_of_unlike_rounds(campaign: &Campaign, sources: &[Source], labels: &Axes) -> Result<()> {
+    let by_cell = by_cell(campaign)?;
+    let tables = sources.iter().flat_map(|source| &source.tables);
+    for (axes, benchmark) in tables.map(|table| (axes_of(labels, table), name_of(labels, table))).unique() {
+        let tables = by_cell.get(&axes).map_or(&[][..], |imported| &imported.tables);
+        for series in series(tables).iter().filter(|series| series.benchmark == benchmark) {
+            if let Some(reason) = doubt(series, tables) {
+                let (rounds, id) = (series.rows.len(), axes.id());
+                note!(
+                    "Warning: the {rounds} {benchmark} tables of {id} count as rounds, but do not look like repeats: {reason}"
+                );
+            }
+        }
+    }
+    Ok(())
+}

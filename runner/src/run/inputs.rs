@@ -1,0 +1,49 @@
+//! A campaign's copies of the user's files, so that every round reads the same, and it reports the same wherever it is taken.
+
+use crate::error::{Error, IoContext, Result};
+use crate::files;
+use crate::process::capture;
+use crate::store::{Campaign, Manifest};
+use crate::workload::input_name;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn application_files(manifest: &Manifest) -> BTreeSet<String> {
+    let cells = (0..manifest.cells.len()).filter(|_| !manifest.matrix.applications.is_empty());
+    let applications = cells.flat_map(|cell| manifest.setup(cell).applications.into_values());
+    applications.flat_map(|application| application.files).collect()
+}
+
+/// Refuses a campaign that would have to hold a copy of itself.
+pub fn check_place(folder: &Path, manifest: &Manifest) -> Result<()> {
+    let folder = std::path::absolute(folder).writing(folder)?;
+    match application_files(manifest).into_iter().find(|input| folder.starts_with(input)) {
+        Some(input) => Err(Error::input(
+            format!("the campaign would lie in {input}, which an application copies"),
+            "name another folder with -o, or list the single files",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Copies the user's files, or else the copies that `original` has of them.
+pub fn copy(campaign: &Campaign, original: Option<&Campaign>) -> Result<()> {
+    for (index, file) in campaign.manifest.matrix.known_failures.iter().enumerate() {
+        files::write(
+            &campaign.known_failures().join(format!("{index:02}.yaml")),
+            files::read_text(file.as_ref())?,
+        )?;
+    }
+    for path in application_files(&campaign.manifest) {
+        let source =
+            original.map_or(PathBuf::from(&path), |original| original.inputs().join(input_name(&path)));
+        let copy = campaign.inputs().join(input_name(&path));
+        std::fs::create_dir_all(copy.parent().unwrap_or(&copy)).writing(&copy)?;
+        let copied = capture(Command::new("cp").args(["-RL", "--"]).args([&source, &copy]));
+        if !copied.succeeded {
+            return Err(copied.errors).reading(&source);
+        }
+    }
+    Ok(())
+}

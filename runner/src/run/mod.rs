@@ -1,0 +1,15 @@
+//! Drives campaigns: plan, build, submit, watch, and the loops over that.
+
+pub mod bisect;
+pub mod check;
+pub mod checkup;
+pub mod drive;
+pub mod import;
+mod inputs;
+pub mod nights;
+mod queue;
+pub mod setup;
+mod source;
+pub mod status;
+
+pub use source::Source;

@@ -1,0 +1,87 @@
+//! A series of nights: what tonight is judged against, what is kept of it, and `accept`.
+
+use crate::error::{Error, Result};
+use crate::judge::history::History;
+use crate::judge::{Side, Terms, reference};
+use crate::note;
+use crate::store::series::{SeriesFolder, Standing};
+use crate::store::{Campaign, Criteria, Lock};
+use crate::text::{count, some_of};
+use itertools::Itertools;
+use std::path::Path;
+
+pub struct Nights {
+    pub series: SeriesFolder,
+    /// Oldest first, without tonight.
+    pub(super) others: Vec<Side>,
+    _lock: Lock,
+}
+
+impl Nights {
+    /// A night that cannot be read is passed over, so that it does not end all later checks.
+    pub fn read(series: SeriesFolder, tonight: Option<&Path>) -> Result<Self> {
+        let lock = Lock::take(&series.0)?;
+        let folders = series.campaigns()?.into_iter().filter(|folder| Some(folder.as_path()) != tonight);
+        let opened = folders.filter_map(|folder| {
+            Side::open(&folder).inspect_err(|error| note!("Warning: a night is left out: {error}")).ok()
+        });
+        let others = opened.sorted_by_key(|night| night.campaign.manifest.provenance.created).collect();
+        Ok(Self { series, others, _lock: lock })
+    }
+
+    fn before(&self, tonight: &Campaign) -> usize {
+        let created = tonight.manifest.provenance.created;
+        self.others.partition_point(|night| night.campaign.manifest.provenance.created < created)
+    }
+
+    pub fn is_latest(&self, tonight: &Campaign) -> bool {
+        self.before(tonight) == self.others.len()
+    }
+
+    pub fn reference_for(&self, tonight: &Campaign) -> Vec<&Side> {
+        let standings =
+            self.others[..self.before(tonight)].iter().map(|night| night.campaign.standing()).collect_vec();
+        reference::choose(&standings).into_iter().map(|night| &self.others[night]).collect()
+    }
+
+    /// Keeps tonight's standing, and returns the history with tonight in it.
+    pub fn record(&self, tonight: &Side, standing: Standing, criteria: &Criteria) -> Result<History> {
+        if tonight.campaign.standing() != Standing::Accepted {
+            tonight.campaign.set_standing(standing)?;
+        }
+        let mut nights = self.others.iter().collect_vec();
+        nights.insert(self.before(&tonight.campaign), tonight);
+        // --margin is the check's; a history looks for smaller steps.
+        History::of(&nights, &Terms::for_history(&Criteria { margin: None, ..criteria.clone() }))
+    }
+}
+
+/// Makes a night the reference, or a series' latest. Returns its name.
+pub fn accept(folder: &Path) -> Result<String> {
+    let is_night = Campaign::exists(folder);
+    let series = if is_night { SeriesFolder::holding(folder)? } else { SeriesFolder::open(folder)? };
+    let nights = Nights::read(series, None)?;
+    let named = folder.canonicalize().ok().filter(|_| is_night);
+    let is_meant = |night: &Side| named.as_ref().is_none_or(|named| night.campaign.folder == *named);
+    let place = nights.others.iter().rposition(is_meant).ok_or_else(|| {
+        Error::input(format!("{} has no night to accept", folder.display()), "add one with `run --series`")
+    })?;
+    let night = &nights.others[place];
+    if !reference::can_serve(&night.cells) {
+        return Err(Error::input(
+            format!(
+                "{} is unfinished, or has under three rounds of results, so it cannot be a reference",
+                night.name()
+            ),
+            "resume it, run another night, or name an earlier one",
+        ));
+    }
+    night.campaign.set_standing(Standing::Accepted)?;
+    // They were judged against the reference that has just been replaced.
+    nights.others[place + 1..].iter().try_for_each(|later| later.campaign.set_standing(Standing::LeftOut))?;
+    let broken = night.cells.iter().filter(|cell| cell.is_broken()).map(|cell| &cell.id).collect_vec();
+    if !broken.is_empty() {
+        note!("Warning: {} did not work that night: {}", count(broken.len(), "cell"), some_of(&broken, 5));
+    }
+    Ok(night.name())
+}

@@ -1,0 +1,127 @@
+//! Starts job scripts and follows them. What is done is known from the campaign folder alone;
+//! a scheduler is asked only what is still to come.
+
+mod local;
+mod slurm;
+mod watch;
+
+pub use watch::wait;
+
+use crate::error::Result;
+use crate::model::Job;
+use crate::model::Scheduler;
+use crate::store::Campaign;
+use crate::{files, note};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Pending(String),
+    Running,
+    Ended(String),
+}
+
+/// One submission of one of the campaign's jobs.
+#[derive(Clone, Debug)]
+pub struct Submission {
+    pub job: String,
+    pub id: String,
+    pub state: State,
+}
+
+impl Submission {
+    pub fn is_active(&self) -> bool {
+        !matches!(self.state, State::Ended(_))
+    }
+}
+
+pub trait Queue {
+    /// The campaign's submissions that the scheduler still knows.
+    fn poll(&self, campaign: &Campaign) -> Result<Vec<Submission>>;
+    fn submit(&self, campaign: &Campaign, jobs: &[&Job], known: &[Submission]) -> Result<()>;
+    fn cancel(&self, campaign: &Campaign) -> Result<usize>;
+    /// How a submission ended that `poll` no longer shows.
+    fn ending(&self, _id: &str) -> Option<String> {
+        None
+    }
+    /// Whether jobs outlive Ctrl-C.
+    fn is_remote(&self) -> bool;
+}
+
+pub fn queue_of(campaign: &Campaign, in_allocation: bool) -> Box<dyn Queue> {
+    let is_local =
+        in_allocation || campaign.manifest.scheduler == Scheduler::Local || local::is_running(campaign);
+    if is_local { Box::new(local::Local) } else { Box::new(slurm::Slurm) }
+}
+
+/// Submits each job that has launches left and is not in the queue. Returns how many.
+pub fn submit_missing(queue: &dyn Queue, campaign: &Campaign) -> Result<usize> {
+    let known = watch::poll_patiently(queue, campaign)?;
+    let mut jobs = Vec::new();
+    for job in &campaign.manifest.jobs {
+        let is_queued = known.iter().any(|submission| submission.job == job.name && submission.is_active());
+        if !is_queued && !campaign.missing(job)?.is_empty() {
+            jobs.push(job);
+        }
+    }
+    if !jobs.is_empty() {
+        queue.submit(campaign, &jobs, &known)?;
+    }
+    Ok(jobs.len())
+}
+
+pub fn latest<'a>(submissions: &'a [Submission], job: &Job) -> Option<&'a Submission> {
+    submissions
+        .iter()
+        .filter(|seen| seen.job == job.name)
+        .max_by_key(|seen| (seen.is_active(), seen.id.len(), &seen.id))
+}
+
+/// The newest log of a job: its submission's id, and its text.
+pub fn last_log(campaign: &Campaign, job: &Job) -> Option<(String, String)> {
+    let names = files::names_in(&campaign.logs()).ok()?;
+    let ids =
+        names.iter().filter_map(|name| name.strip_prefix(&format!("{}-", job.name))?.strip_suffix(".log"));
+    let id = ids.max_by_key(|id| (id.len(), *id))?;
+    Some((id.to_string(), files::read_text(&campaign.logs().join(format!("{}-{id}.log", job.name))).ok()?))
+}
+
+/// Says why each job that has launches left stopped.
+pub fn explain_unfinished(queue: &dyn Queue, campaign: &Campaign, last_seen: &[Submission]) -> Result<()> {
+    for job in &campaign.manifest.jobs {
+        let missing = campaign.missing(job)?.len();
+        if missing == 0 {
+            continue;
+        }
+        let seen = latest(last_seen, job);
+        let ending = seen.and_then(|seen| match &seen.state {
+            State::Ended(how) => Some(how.clone()),
+            _ => queue.ending(&seen.id),
+        });
+        let log = last_log(campaign, job).filter(|(id, _)| seen.is_none_or(|seen| seen.id == *id));
+        let reason = match &log {
+            Some((_, text)) => {
+                let is_telling = |line: &&str| line.starts_with("mpimatrix: ") || line.contains("error");
+                text.lines()
+                    .rev()
+                    .find(is_telling)
+                    .unwrap_or("its log gives no reason; is the disk full?")
+                    .to_string()
+            }
+            None if ending.as_deref().is_some_and(|how| how.starts_with("CANCELLED")) => {
+                "it never started".into()
+            }
+            None => format!(
+                "it wrote no log, so its nodes probably cannot see the campaign folder {}; use a shared file system",
+                campaign.folder.display()
+            ),
+        };
+        let ending = ending.map(|how| format!(" ({how})")).unwrap_or_default();
+        let left = crate::text::count(missing, "launch");
+        note!(
+            "Job {} ended{ending} with {left} to go: {}",
+            job.name,
+            reason.trim_start_matches("mpimatrix: ")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,28 @@
+# ---- What to try again, and what to give up ----
+# These decide between two launches of a running job, where there is no runner to ask. They only read and print.
+
+# given_up RECORDS ROUND PART: prints the failure of a part that the three rounds before all record, or fails.
+given_up() {
+    local earlier=("$1/$(($2 - 1)).done" "$1/$(($2 - 2)).done" "$1/$(($2 - 3)).done")
+    [[ -e ${earlier[0]} && -e ${earlier[1]} && -e ${earlier[2]} ]] || return 1
+    grep -hF $'\tfailure\tpart='"$3"$'\t' "${earlier[@]}" | uniq -c | sed -n 's/^ *3 //p' | grep .
+}
+
+# reason_to_stay_apart RECORDS ROUND KERNELS: prints why a cell should not try to take turns, or fails.
+reason_to_stay_apart() {
+    local last=$1/$(($2 - 1)).done before_last=$1/$(($2 - 2)).done misfit=$'\t(attempt|apart\treason=misfit)\t'
+    if grep -qsE $'\tfailure\tpart='"(${3//,/|})"$'[,\t]' "$last"; then
+        echo failing
+    else
+        grep -qsE "$misfit" "$last" && grep -qsE "$misfit" "$before_last" && echo misfit
+    fi
+}
+
+# kernels_after KERNELS DEAD: prints those that get a new launch after one has died.
+kernels_after() {
+    local all=,$1
+    [[ $all != *,"$2",* ]] || echo "${all#*,"$2",}"
+}
+
+# counts_towards_giving_up DECIDER ENDING STATUS: where an application's output decides, its status proves nothing.
+counts_towards_giving_up() { [[ $2 != exit ]] || [[ $1 == status && $3 != 0 ]]; }

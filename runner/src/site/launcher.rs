@@ -1,0 +1,66 @@
+//! The words of srun and mpiexec.
+
+use super::Piece;
+use crate::model::{Launcher, Mpi, Scheduler, Setup, expand_hosts};
+use crate::shell::Command;
+
+pub fn piece(setup: &Setup, scheduler: Scheduler) -> Piece {
+    match setup.launcher {
+        Launcher::Srun => Piece { before: Vec::new(), words: srun(setup) },
+        Launcher::Mpiexec => mpiexec(setup, scheduler),
+    }
+}
+
+/// Whether its ranks need Slurm's PMIx folders.
+pub fn uses_slurms_pmix(setup: &Setup) -> bool {
+    setup.launcher == Launcher::Srun
+        && setup.mpi.pmi.as_ref().is_none_or(|pmi| pmi.to_lowercase().starts_with("pmix"))
+}
+
+/// States the whole shape, so that none of it is inherited from the job.
+fn srun(setup: &Setup) -> Command {
+    let (axes, binding) = (setup.axes, &setup.matrix.binding);
+    let has_threads = axes.threads() > 1;
+    Command::new("srun")
+        .args(setup.mpi.pmi.iter().map(|pmi| format!("--mpi={}", pmi.to_lowercase())))
+        .arg(format!("--nodes={}", axes.nodes()))
+        .arg(format!("--ntasks={}", axes.ranks()))
+        .arg(format!("--ntasks-per-node={}", axes.ranks_per_node()))
+        .args(has_threads.then(|| format!("--cpus-per-task={}", axes.threads())))
+        // Slurm's CPUs are hardware threads, of which two would be one core.
+        .args((has_threads && binding == "cores").then_some("--threads-per-core=1"))
+        .arg(format!("--cpu-bind={binding}"))
+        .args(["--distribution=block:block", "--kill-on-bad-exit=1", "--export=ALL"])
+}
+
+/// A binding in the word that every mpiexec knows, if there is one.
+pub fn mpiexec_binding(binding: &str) -> Option<&'static str> {
+    let words = [
+        ("cores", "core"),
+        ("threads", "hwthread"),
+        ("sockets", "socket"),
+        ("ldoms", "numa"),
+        ("none", "none"),
+    ];
+    words.into_iter().find(|(slurm, _)| *slurm == binding).map(|(_, mpiexec)| mpiexec)
+}
+
+/// In a Slurm job, mpiexec finds the nodes by itself.
+fn mpiexec(setup: &Setup, scheduler: Scheduler) -> Piece {
+    let (matrix, axes) = (setup.matrix, setup.axes);
+    let mut hosts = expand_hosts(&matrix.local.hosts).unwrap_or_default();
+    hosts.truncate(if scheduler == Scheduler::Local { axes.nodes() as usize } else { 0 });
+    let shape = Command::new("shape_for_mpiexec")
+        .args([axes.nodes(), axes.ranks_per_node(), axes.threads()].map(|count| count.to_string()))
+        .arg(mpiexec_binding(&matrix.binding).unwrap_or("core"))
+        .arg(hosts.join(","))
+        .args(setup.environment.keys());
+    Piece { before: vec![shape], words: Command::new(&mpiexec_program(&setup.mpi)).code(r#""${shape[@]}""#) }
+}
+
+/// Without `mpiexec:`, the one that belongs to `mpicc:`, as mpiexec.mpich does to mpicc.mpich.
+pub fn mpiexec_program(mpi: &Mpi) -> String {
+    let beside_mpicc =
+        || mpi.mpicc.as_ref()?.rsplit_once("mpicc").map(|(folder, end)| format!("{folder}mpiexec{end}"));
+    mpi.mpiexec.clone().or_else(beside_mpicc).unwrap_or_else(|| "mpiexec".into())
+}

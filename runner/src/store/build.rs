@@ -1,0 +1,46 @@
+//! build.json: what a reader needs to make a campaign's stacks again.
+
+use super::Campaign;
+use crate::error::Result;
+use crate::files;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+const FILE: &str = "build.json";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Build {
+    /// By `Setup::stack_name`.
+    pub mpi: BTreeMap<String, BuiltMpi>,
+    /// Each image's digest, by path.
+    pub images: BTreeMap<String, String>,
+    /// Each runtime's version, by `Setup::runtime_name`.
+    pub runtimes: BTreeMap<String, String>,
+    /// The digest of each file that applications read, by the path that it was copied from.
+    pub inputs: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BuiltMpi {
+    /// Why the MPI is not usable, and the remedy.
+    pub failure: Option<(String, String)>,
+    /// The real path of the library that the kernel was built against.
+    pub library: Option<String>,
+    /// The digest of the kernel in bin/.
+    pub kernel: Option<String>,
+    /// How to make the stack again: its modules, Spack spec or Guix channels.
+    pub recipe: BTreeMap<String, String>,
+}
+
+impl Build {
+    pub fn read(campaign: &Campaign) -> Result<Self> {
+        let file = campaign.folder.join(FILE);
+        if file.exists() { files::read_json(&file) } else { Ok(Self::default()) }
+    }
+
+    pub fn write(&self, campaign: &Campaign) -> Result<()> {
+        files::write_json(&campaign.folder.join(FILE), self)
+    }
+}

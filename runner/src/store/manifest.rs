@@ -1,0 +1,154 @@
+//! What a campaign is made of, as the other stages see it. `format` maps it to campaign.json.
+
+use crate::error::{Error, Result};
+use crate::model::{Axes, Axis, Cell, Job, Matrix, Pair, Percent, Scheduler, Setup, Slurm, pairs};
+use crate::process::host_name;
+use crate::shell::Command;
+use crate::stats::Verdict;
+use crate::text::{digest, slug};
+use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub format: u32,
+    pub provenance: Provenance,
+    /// The absolute path that the job scripts were written for.
+    pub folder: String,
+    pub scheduler: Scheduler,
+    pub seed: u64,
+    pub matrix: Matrix,
+    pub notes: Vec<String>,
+    pub cells: Vec<Cell>,
+    pub jobs: Vec<Job>,
+    pub imports: Vec<Import>,
+    /// The campaigns that `run --against` named, for `resume` to judge against.
+    pub against: Vec<PathBuf>,
+    /// How `run` was told to judge, for `resume` to do the same.
+    pub criteria: Criteria,
+}
+
+/// The options that decide a judgement. What is absent was not given.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Criteria {
+    pub margin: Option<Percent>,
+    pub drift: Option<Percent>,
+    pub ignore: Vec<Axis>,
+    pub require: Option<Verdict>,
+    /// Whether it is a night of the series in its parent folder.
+    pub in_series: bool,
+}
+
+impl Criteria {
+    /// These, with whatever they leave open taken from `earlier`.
+    pub fn or(self, earlier: &Self) -> Self {
+        Self {
+            margin: self.margin.or(earlier.margin),
+            drift: self.drift.or(earlier.drift),
+            ignore: if self.ignore.is_empty() { earlier.ignore.clone() } else { self.ignore },
+            require: self.require.or(earlier.require),
+            in_series: self.in_series || earlier.in_series,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Provenance {
+    pub mpimatrix: String,
+    pub created: jiff::Timestamp,
+    pub host: String,
+    pub command: String,
+}
+
+/// A file that is kept under raw/imports.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Import {
+    pub name: String,
+    pub digest: String,
+    pub labels: Axes,
+    /// Whether it is a table of results, kept as CSV in our own columns, and not OSU's or IMB's output.
+    #[serde(default)]
+    pub is_table: bool,
+}
+
+impl Manifest {
+    pub fn new(matrix: Matrix, scheduler: Scheduler) -> Self {
+        let created = jiff::Timestamp::now();
+        let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let command = Command::new("mpimatrix").args(words).to_string();
+        Self {
+            format: super::FORMAT,
+            provenance: Provenance {
+                mpimatrix: env!("CARGO_PKG_VERSION").into(),
+                created,
+                host: host_name(),
+                command,
+            },
+            folder: String::new(),
+            scheduler,
+            seed: matrix.seed.unwrap_or(created.as_microsecond() as u64 % 1_000_000_000),
+            matrix,
+            notes: Vec::new(),
+            cells: Vec::new(),
+            jobs: Vec::new(),
+            imports: Vec::new(),
+            against: Vec::new(),
+            criteria: Criteria::default(),
+        }
+    }
+
+    pub fn pairs(&self) -> Vec<Pair> {
+        pairs(&self.matrix, &self.cells)
+    }
+
+    pub fn setup(&self, cell: usize) -> Setup<'_> {
+        self.matrix.setup(self.scheduler, &self.cells[cell].axes)
+    }
+
+    /// What a cell asks of the scheduler, beyond nodes and time.
+    pub fn request_of(&self, axes: &Axes) -> Slurm {
+        if self.scheduler == Scheduler::Slurm { self.matrix.slurm_of(axes) } else { Slurm::default() }
+    }
+
+    pub fn can_share_a_job(&self, pair: &Pair) -> bool {
+        self.request_of(&self.cells[pair.cell].axes) == self.request_of(&self.cells[pair.baseline].axes)
+    }
+
+    /// The cells that jobs run. The others were imported.
+    pub fn launched(&self) -> HashSet<usize> {
+        self.jobs.iter().flat_map(|job| &job.cells).copied().collect()
+    }
+
+    pub fn last_round(&self) -> u32 {
+        self.jobs.iter().map(|job| job.last_round).max().unwrap_or(0)
+    }
+
+    /// Unique to this job in this folder, so that the queue can be searched for it whoever submitted it.
+    pub fn job_name(&self, job: &Job) -> String {
+        let tag = digest(format!("{} {}", self.provenance.created, self.folder));
+        format!("{}-{}-{}", slug(&self.matrix.name), &tag[..8], job.name)
+    }
+
+    /// Refuses a folder whose path a script or a runtime could not carry.
+    pub(super) fn settle_in(&mut self, folder: &Path) -> Result<()> {
+        let has_containers = self.cells.iter().any(|cell| cell.axes.in_container());
+        let breaks = |c: char| {
+            c.is_control()
+                || (self.scheduler == Scheduler::Slurm && matches!(c, '"' | '\\'))
+                || (has_containers && matches!(c, ',' | ':' | '"'))
+        };
+        let text = folder.to_string_lossy();
+        let bad = text.chars().find(|&c| breaks(c) || c == char::REPLACEMENT_CHARACTER);
+        if let Some(bad) = bad.filter(|_| !self.jobs.is_empty()) {
+            let message = format!("the campaign's path {text:?} holds {bad:?}");
+            return Err(Error::input(
+                message,
+                "#SBATCH lines or mounts cannot carry that; choose another folder",
+            ));
+        }
+        self.folder = text.into_owned();
+        Ok(())
+    }
+}

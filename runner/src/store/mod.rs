@@ -1,0 +1,131 @@
+//! The campaign folder, and where everything in it lives.
+
+mod build;
+mod format;
+mod lock;
+mod manifest;
+pub mod series;
+
+pub use build::{Build, BuiltMpi};
+pub use format::FORMAT;
+pub use lock::Lock;
+pub use manifest::{Criteria, Import, Manifest, Provenance};
+
+use crate::error::{Error, IoContext, Result};
+use crate::files;
+use crate::model::Job;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const MANIFEST: &str = "campaign.json";
+
+pub struct Campaign {
+    pub folder: PathBuf,
+    pub manifest: Manifest,
+}
+
+impl Campaign {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(MANIFEST).exists()
+    }
+
+    /// Claims a folder that is missing or empty. It becomes a campaign with the first `save`.
+    pub fn create(folder: &Path, mut manifest: Manifest) -> Result<Self> {
+        let taken = |what: &str| {
+            let remedy = format!(
+                "choose another folder; `mpimatrix resume {}` continues a campaign",
+                folder.display()
+            );
+            Error::input(format!("{} already {what}, and is never overwritten", folder.display()), remedy)
+        };
+        if folder.is_file() {
+            return Err(taken("is a file"));
+        } else if !files::names_in(folder)?.is_empty() {
+            return Err(taken(if Self::exists(folder) { "holds a campaign" } else { "holds files" }));
+        }
+        manifest.settle_in(&std::path::absolute(folder).writing(folder)?)?;
+        fs::create_dir_all(folder).writing(folder)?;
+        // Making this folder is atomic, so of two runners that start together only one goes on.
+        match fs::create_dir(folder.join("raw")) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                return Err(taken("holds a campaign"));
+            }
+            made => made.writing(folder)?,
+        }
+        let mut campaign = Self { folder: folder.canonicalize().writing(folder)?, manifest };
+        campaign.settle().map(|()| campaign)
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let file = folder.join(MANIFEST);
+        if !file.exists() {
+            let message = format!("{} is not a campaign: it has no {MANIFEST}", folder.display());
+            return Err(Error::input(message, "name a folder made by `run -o`, `plan -o` or `import -o`"));
+        }
+        let manifest = format::read(folder, &file)?;
+        Ok(Self { folder: folder.canonicalize().reading(folder)?, manifest })
+    }
+
+    pub fn save(&self) -> Result<()> {
+        format::write(&self.folder.join(MANIFEST), &self.manifest)
+    }
+
+    pub fn has_moved(&self) -> bool {
+        Path::new(&self.manifest.folder) != self.folder
+    }
+
+    /// Takes the folder's present place as the one to write scripts for.
+    pub fn settle(&mut self) -> Result<()> {
+        self.manifest.settle_in(&self.folder)
+    }
+
+    /// Its copies of the files that applications read.
+    pub fn inputs(&self) -> PathBuf {
+        self.folder.join("inputs")
+    }
+
+    /// Its copies of the site's known failures.
+    pub fn known_failures(&self) -> PathBuf {
+        self.folder.join("known-failures")
+    }
+
+    pub fn script(&self, job: &Job) -> PathBuf {
+        self.folder.join(format!("jobs/{}.sbatch", job.name))
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.folder.join("logs")
+    }
+
+    pub fn raw(&self, cell: usize) -> PathBuf {
+        self.folder.join("raw").join(&self.manifest.cells[cell].id)
+    }
+
+    pub fn record(&self, cell: usize, round: u32) -> PathBuf {
+        self.raw(cell).join(format!("{round}.done"))
+    }
+
+    pub fn imported(&self, import: &Import) -> PathBuf {
+        self.folder.join(format!(
+            "raw/imports/{}.{}",
+            import.digest,
+            if import.is_table { "csv" } else { "txt" }
+        ))
+    }
+
+    /// The rounds of a cell that have a record, whole or not.
+    pub fn recorded_rounds(&self, cell: usize) -> Result<BTreeSet<u32>> {
+        Ok(files::names_in(&self.raw(cell))?
+            .iter()
+            .filter_map(|name| name.strip_suffix(".done")?.parse().ok())
+            .collect())
+    }
+
+    /// A job's launches that have no record, in the order in which it will run them.
+    pub fn missing(&self, job: &Job) -> Result<Vec<(usize, u32)>> {
+        let recorded = job.cells.iter().map(|&cell| Ok((cell, self.recorded_rounds(cell)?)));
+        let recorded: std::collections::HashMap<_, _> = recorded.collect::<Result<_>>()?;
+        Ok(job.launches(self.manifest.seed).filter(|(cell, round)| !recorded[cell].contains(round)).collect())
+    }
+}

@@ -1,0 +1,114 @@
+//! A table's header, and the rows that fit it.
+
+use super::Dialect;
+use super::TableRow;
+use crate::model::Unit;
+
+/// The headers of a table's average time and of its bandwidth, best first, without spaces.
+const TIMES: [&str; 7] =
+    ["avglatency(us)", "latency(us)", "overall(us)", "t_avg[usec]", "t[usec]", "t_ovrl[usec]", "avgtime(us)"];
+const BANDWIDTHS: [&str; 5] =
+    ["bandwidth(mb/s)", "bi-bandwidth(mb/s)", "avgbandwidth(mb/s)", "mb/s", "mbytes/sec"];
+
+pub struct Columns {
+    pub unit: Unit,
+    pub has_groups: bool,
+    count: usize,
+    size: Option<usize>,
+    value: usize,
+    message_rate: Option<usize>,
+    repetitions: Option<usize>,
+    validation: Option<usize>,
+    /// The value's decimal places in the rows so far.
+    decimals: Option<usize>,
+}
+
+pub enum Reading {
+    Row(TableRow),
+    Failed(Option<u64>),
+}
+
+/// OSU's headers hold spaces, and may be only one space apart.
+fn osu_headers(line: &str) -> Vec<String> {
+    let mut headers = vec![String::new()];
+    for word in line.trim_start_matches('#').split_whitespace() {
+        headers.last_mut().expect("there is always one").push_str(&word.to_lowercase());
+        if word.ends_with(')')
+            || ["Size", "MB/s", "Messages/s", "Iterations", "Validation", "Partitions"].contains(&word)
+        {
+            headers.push(String::new());
+        }
+    }
+    headers.retain(|header| !header.is_empty());
+    headers
+}
+
+impl Columns {
+    pub fn from_header(suite: Dialect, line: &str) -> Option<Self> {
+        let first = line.trim_start_matches('#').split_whitespace().next()?;
+        let headers = match (suite, first) {
+            (Dialect::Osu, "Size" | "Avg" | "Overall(us)" | "Latency" | "Latency(us)") => osu_headers(line),
+            (Dialect::Imb, "bytes" | "repetitions" | "Group") => {
+                line.split_whitespace().map(str::to_lowercase).collect()
+            }
+            _ => return None,
+        };
+        let find =
+            |names: &[&str]| names.iter().find_map(|name| headers.iter().position(|header| header == name));
+        let time = find(&TIMES).map(|column| (column, Unit::MICROSECONDS));
+        let (value, unit) = time.or(find(&BANDWIDTHS).map(|column| (column, Unit::MEGABYTES_PER_SECOND)))?;
+        Some(Self {
+            unit,
+            has_groups: first == "Group",
+            count: headers.len(),
+            size: find(&["size", "#bytes"]),
+            value,
+            message_rate: find(&["messages/s", "msg/sec"]),
+            repetitions: find(&["#repetitions"]),
+            validation: find(&["validation", "defects"]),
+            decimals: None,
+        })
+    }
+
+    pub fn resolution(&self) -> f64 {
+        0.1f64.powi(self.decimals.unwrap_or(0) as i32)
+    }
+
+    pub fn read(&mut self, line: &str, is_terminated: bool) -> Option<Reading> {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let is_number = |word: &str| {
+            word.starts_with(|c: char| c.is_ascii_digit())
+                && word.parse().is_ok_and(crate::model::is_plausible)
+        };
+        let fits = |(column, word): (usize, &&str)| is_number(word) || Some(column) == self.validation;
+        if words.len() != self.count || !words.iter().enumerate().all(fits) {
+            return None;
+        }
+        let size = match self.size {
+            Some(column) => Some(words[column].parse().ok()?),
+            None => None,
+        };
+        // A value that was cut off has fewer decimals than its neighbours, and is some other number.
+        let decimals = words[self.value].split_once('.')?.1.len();
+        let may_be_cut = !is_terminated && self.value + 1 == self.count;
+        if decimals < self.decimals.unwrap_or(if may_be_cut { 2 } else { 1 }) {
+            return None;
+        }
+        match self.validation.map(|column| words[column]) {
+            None | Some("Pass" | "0.00" | "0") => {}
+            Some(word) => {
+                return (word == "Fail" || is_number(word) && is_terminated).then_some(Reading::Failed(size));
+            }
+        }
+        self.decimals = Some(decimals);
+        Some(Reading::Row(TableRow {
+            size,
+            value: words[self.value].parse().ok()?,
+            message_rate: self
+                .message_rate
+                .filter(|_| is_terminated)
+                .and_then(|column| words[column].parse().ok()),
+            repetitions: self.repetitions.and_then(|column| words[column].parse::<u32>().ok()).map(u64::from),
+        }))
+    }
+}

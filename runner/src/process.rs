@@ -37,6 +37,15 @@ pub fn ask(program: &str, arguments: &[&str]) -> Option<String> {
     outcome.succeeded.then_some(outcome.output)
 }
 
+/// Two threads and no more, since a login node is shared.
+pub fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let first = scope.spawn(first);
+        let second = second();
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}
+
 pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }

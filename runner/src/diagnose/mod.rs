@@ -18,6 +18,7 @@ pub use cell::CellResult;
 pub use known::{KnownFailures, telling_lines};
 
 use crate::error::Result;
+use crate::process::side_by_side;
 use crate::store::{Build, Campaign};
 use crate::{files, ingest};
 
@@ -29,7 +30,7 @@ fn known_failures(campaign: &Campaign) -> Result<KnownFailures> {
     KnownFailures::load(&names.map(|name| folder.join(name)).collect::<Vec<_>>(), &campaign.manifest.matrix)
 }
 
-/// Reads and diagnoses every cell, one at a time, so that only the results stay in memory.
+/// Reads and diagnoses every cell, two at a time, so that only the results stay in memory.
 pub fn cells(campaign: &Campaign) -> Result<Vec<CellResult>> {
     let manifest = &campaign.manifest;
     let (build, known) = (Build::read(campaign)?, known_failures(campaign)?);
@@ -38,18 +39,22 @@ pub fn cells(campaign: &Campaign) -> Result<Vec<CellResult>> {
     for job in &manifest.jobs {
         job.cells.iter().for_each(|&cell| planned[cell] += job.rounds().count());
     }
-    let mut results = Vec::new();
-    for (index, cell) in manifest.cells.iter().enumerate() {
-        results.push(match imported.get(&cell.axes) {
-            Some(imported) => CellResult::of_imports(cell, imported),
-            None => {
-                let (rounds, damaged) = ingest::rounds(campaign, index)?;
-                let context =
-                    cell::Context { manifest, build: &build, known: &known, setup: &manifest.setup(index) };
-                CellResult::of_rounds(&context, cell, &rounds, &damaged, planned[index])
-            }
-        });
-    }
+    let diagnose = |index: usize| {
+        let cell = &manifest.cells[index];
+        if let Some(imported) = imported.get(&cell.axes) {
+            return Ok(CellResult::of_imports(cell, imported));
+        }
+        let (rounds, damaged) = ingest::rounds(campaign, index)?;
+        let context = cell::Context { manifest, build: &build, known: &known, setup: &manifest.setup(index) };
+        Ok(CellResult::of_rounds(&context, cell, &rounds, &damaged, planned[index]))
+    };
+    let count = manifest.cells.len();
+    let (first, second) = side_by_side(
+        || (0..count / 2).map(diagnose).collect::<Result<Vec<_>>>(),
+        || (count / 2..count).map(diagnose).collect::<Result<Vec<_>>>(),
+    );
+    let mut results = first?;
+    results.extend(second?);
     across::diagnose(&manifest.matrix, &known, &manifest.pairs(), &mut results);
     Ok(results)
 }

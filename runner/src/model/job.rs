@@ -29,20 +29,32 @@ impl Job {
         self.first_round..=self.last_round
     }
 
-    /// The job's cells in the order of one round: each company where its first member falls, and others singly.
-    pub fn order(&self, seed: u64, round: u32) -> Vec<Vec<usize>> {
+    fn shuffled(&self, seed: u64, round: u32) -> Vec<usize> {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         random.set_stream(u64::from(round) << 32 | self.cells[0] as u64);
         let mut cells = self.cells.clone();
         cells.shuffle(&mut random);
+        cells
+    }
+
+    /// The job's cells in the order of one round: each company where its first member falls, and others singly.
+    pub fn order(&self, seed: u64, round: u32) -> Vec<Vec<usize>> {
         let leaders: HashMap<usize, usize> = self
             .companies
             .iter()
             .flat_map(|company| company.iter().map(|&cell| (cell, company[0])))
             .collect();
-        let mut order: IndexMap<usize, Vec<usize>> = IndexMap::new();
+        let leader = |cell: usize| *leaders.get(&cell).unwrap_or(&cell);
+        let mut cells = self.shuffled(seed, round);
+        let mut order: IndexMap<usize, Vec<usize>> =
+            cells.iter().map(|&cell| (leader(cell), Vec::new())).collect();
+        // A world's place in its company moves its largest sizes by several percent, so every second round mirrors the one before.
+        if round.is_multiple_of(2) {
+            cells = self.shuffled(seed, round.saturating_sub(1));
+            cells.reverse();
+        }
         for cell in cells {
-            order.entry(*leaders.get(&cell).unwrap_or(&cell)).or_default().push(cell);
+            order[&leader(cell)].push(cell);
         }
         order.into_values().collect()
     }

@@ -185,11 +185,15 @@ mod tests {
     fn each_round_keeps_a_company_together_and_shuffles_it() {
         let job = &plan("").0[0];
         assert_eq!(job.companies, [[0, 2, 4], [6, 8, 10], [12, 14, 16]]);
-        let orders = (1..=20).flat_map(|round| job.order(7, round)).filter(|company| company.contains(&0));
+        let orders = (1..=40).flat_map(|round| job.order(7, round)).filter(|company| company.contains(&0));
         assert_eq!(
             orders.unique().sorted().collect_vec(),
             [0, 2, 4].into_iter().permutations(3).collect_vec()
         );
+        let company = |round| job.order(7, round).into_iter().find(|company| company.contains(&0)).unwrap();
+        for round in [1, 3, 5] {
+            assert_eq!(company(round + 1), company(round).into_iter().rev().collect_vec());
+        }
         assert!(plan("interleave: launches").0[0].order(7, 1).iter().all(|company| company.len() == 1));
     }
 

@@ -15,6 +15,7 @@ use crate::judge::Summary;
 use crate::model::{Average, Figure};
 use crate::present::plot::figure::compose;
 use crate::present::{results, views};
+use crate::process::side_by_side;
 use crate::store::Campaign;
 use crate::text::slug;
 use crate::{files, note};
@@ -28,11 +29,18 @@ pub fn write_all(
     templates: &Templates,
     average: Average,
 ) -> Result<PathBuf> {
-    results::collect(&campaign.folder, summary)?;
-    write_tables(campaign, summary, average)?;
-    write_figures(campaign, summary, average)?;
     let page = campaign.folder.join("report.html");
-    files::write(&page, campaign_page::render(&campaign.manifest, summary, templates, average)?)?;
+    let (data, pictures) = side_by_side(
+        || {
+            results::collect(&campaign.folder, summary)
+                .and_then(|()| write_tables(campaign, summary, average))
+        },
+        || {
+            write_figures(campaign, summary, average)?;
+            files::write(&page, campaign_page::render(&campaign.manifest, summary, templates, average)?)
+        },
+    );
+    data.and(pictures)?;
     Ok(page)
 }
 

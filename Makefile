@@ -1,11 +1,17 @@
 # Each target installs what it needs, and says so first.
-.PHONY: demo test lint bench dist
+.PHONY: demo test test-fabric test-arm lint bench dist
 
 demo:
 	@scripts/demo
 
 test:
 	@scripts/test
+
+test-fabric:
+	@scripts/test --test e2e -- --ignored fabric::
+
+test-arm:
+	@tests/arm
 
 lint:
 	@scripts/lint
@@ -14,5 +20,6 @@ lint:
 bench:
 	@scripts/bench $(PARTS)
 
+# ARCH may be x86_64 or aarch64
 dist:
 	@scripts/dist

@@ -45,16 +45,16 @@ unpack_package() {
 
 conda_tool() { command -v micromamba || command -v mamba || command -v conda; }
 
-# need_conda PREFIX PACKAGE: fails, leaving nothing behind, where conda-forge is out of reach.
+# need_conda PREFIX PACKAGE...: fails, leaving nothing behind, where conda-forge is out of reach.
 need_conda() {
-    local prefix=$1 package=$2 tool
+    local prefix=$1 tool
     [[ -e $prefix/.complete ]] && return 0
     tool=$(conda_tool) || return 1
-    say "Installing $package from conda-forge into $prefix"
+    say "Installing ${*:2} from conda-forge into $prefix"
     rm -rf "$prefix"
     # Copies, because links would lead into a package cache that other users cannot read.
     if MAMBA_ALWAYS_COPY=true CONDA_ALWAYS_COPY=true \
-        "$tool" create -q -y -p "$prefix" --override-channels -c conda-forge "$package" >/dev/null; then
+        "$tool" create -q -y -p "$prefix" --override-channels -c conda-forge "${@:2}" >/dev/null; then
         touch "$prefix/.complete"
     else
         rm -rf "$prefix"
@@ -68,7 +68,7 @@ debian_mirror() {
         awk '$1 == "Debian" && $2 == "Debian" && NF == 3 && !found++ { print $3 }'
 }
 
-# debian_root SUITE TARGET PACKAGE,...: TARGET is a folder, or an archive if it ends in .tar.
+# debian_root SUITE TARGET PACKAGE,... [OPTION...]: TARGET is a folder, or an archive if it ends in .tar.
 debian_root() {
     local suite=$1 target=$2 packages=$3 mirror proxy=""
     mirror=$(debian_mirror)
@@ -82,7 +82,7 @@ debian_root() {
     as_root mmdebstrap --quiet --variant=apt --include="$packages" \
         ${proxy:+"--aptopt=Acquire::http::Proxy \"$proxy\""} \
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/doc/*' \
-        --dpkgopt=force-unsafe-io "$suite" "$target" "deb $mirror $suite main"
+        --dpkgopt=force-unsafe-io "${@:4}" "$suite" "$target" "deb $mirror $suite main"
 }
 
 # debian_image TARGET PACKAGE,...: Debian 12 for an ordinary user, as a folder, or with Apptainer if TARGET ends in .sif.

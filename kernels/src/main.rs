@@ -4,10 +4,13 @@ mod benchmarks;
 mod budget;
 mod buffer;
 mod evidence;
+mod loaded;
 mod options;
+mod path;
 #[allow(dead_code)] // The runner uses the other half.
 mod protocol;
 mod record;
+mod sockets;
 mod timing;
 mod turns;
 mod world;
@@ -25,6 +28,7 @@ fn main() -> ExitCode {
         }
     };
     leave_crashes_to_mpi();
+    restore_preloads();
     let world = World::init();
     if options.spawned {
         benchmarks::spawn::greet_parent();
@@ -40,6 +44,13 @@ fn leave_crashes_to_mpi() {
     for signal in [libc::SIGSEGV, libc::SIGBUS] {
         // SAFETY: the default action runs no code of ours.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+/// The picker preloads the MPI, which the programs that MPI itself starts must not inherit.
+fn restore_preloads() {
+    if let Some(own) = std::env::var_os("MPIMATRIX_OWN_PRELOADS") {
+        std::env::set_var("LD_PRELOAD", own);
     }
 }
 

@@ -5,22 +5,9 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 /// Rises when a line changes its meaning. New kinds and fields are skipped by older readers, and need no new version.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 const MARK: &str = "@mpimatrix\t";
-
-/// The names of MPI libraries, up to `.so`. `*` stands for any ending.
-pub const MPI_LIBRARIES: [&str; 9] = [
-    "libmpi",
-    "libmpich",
-    "libmpi_abi",
-    "libmpi_cray",
-    "libmpi_ibm",
-    "libmpi_aocc*",
-    "libmpi_gnu*",
-    "libmpi_intel*",
-    "libmpi_nvidia*",
-];
 
 macro_rules! kinds {
     ($($kind:ident = $word:literal),* $(,)?) => {
@@ -58,6 +45,7 @@ kinds! {
     // The rank wrapper.
     Rank = "rank",
     Node = "node",
+    Installed = "installed",
     Gpu = "gpu",
     Env = "env",
     Mount = "mount",
@@ -65,10 +53,12 @@ kinds! {
     Traffic = "traffic",
     Probed = "probed",
     Exit = "exit",
-    // The kernel. For other programs the wrapper writes `mpi`.
+    // The kernel. For other programs the wrapper writes `mpi` and `bound`.
     Protocol = "protocol",
     World = "world",
     Mpi = "mpi",
+    Bound = "bound",
+    Path = "path",
     Ready = "ready",
     Joined = "joined",
     Unfit = "unfit",
@@ -131,18 +121,6 @@ impl<'a> Record<'a> {
     }
 }
 
-pub fn is_mpi_library(file_name: &str) -> bool {
-    let stem = file_name.split(".so").next().unwrap_or_default();
-    MPI_LIBRARIES
-        .iter()
-        .any(|name| name.strip_suffix('*').map_or(stem == *name, |start| stem.starts_with(start)))
-}
-
-/// A shell script with `MPI_LIBRARIES` as an extended regular expression in place of `@MPI_LIBRARY@`.
-pub fn with_mpi_libraries(script: &str) -> String {
-    script.replace("@MPI_LIBRARY@", &MPI_LIBRARIES.join("|").replace('*', "[^./]*"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -156,11 +134,5 @@ mod tests {
             .map(|record| (record.kind, record.number::<f64>("value"), record.get("reason")))
             .collect();
         assert_eq!(found, [(Kind::Result, Some(1.5), Some("a b")), (Kind::End, None, None)]);
-    }
-
-    #[test]
-    fn an_mpis_library_is_told_from_its_language_bindings() {
-        let names = ["libmpi.so.40", "libmpi_gnu_123.so.12", "libmpi_cxx.so.40", "libmpichfort.so.12"];
-        assert_eq!(names.map(is_mpi_library), [true, true, false, false]);
     }
 }

@@ -69,6 +69,20 @@ impl World {
         result
     }
 
+    /// Every rank's text, on rank 0.
+    pub fn gather(&self, text: &str) -> Vec<String> {
+        let length = self.max(text.len() as f64) as usize + 1;
+        let mut own = text.as_bytes().to_vec();
+        own.resize(length, 0);
+        let mut all = vec![0u8; if self.rank == 0 { length * self.size } else { 0 }];
+        unsafe {
+            let (count, byte) = (length as c_int, ffi::RSMPI_UINT8_T);
+            let (from, to) = (own.as_ptr().cast(), all.as_mut_ptr().cast());
+            ffi::MPI_Gather(from, count, byte, to, count, byte, 0, ffi::RSMPI_COMM_WORLD);
+        }
+        all.chunks(length).map(|text| String::from_utf8_lossy(text).trim_end_matches('\0').into()).collect()
+    }
+
     /// How many ranks give the same `value` as this one, itself included.
     pub fn count_alike(&self, value: &impl Hash) -> usize {
         let hashes = self.gather_hashes(value);

@@ -30,6 +30,8 @@ pub struct Error {
     pub exit: Exit,
     pub message: String,
     pub remedy: String,
+    /// Whether a file could not be written, which is no fault of what was being made.
+    pub is_of_writing: bool,
     place: Option<Box<(NamedSource<String>, Range<usize>)>>,
 }
 
@@ -37,7 +39,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(exit: Exit, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), remedy: remedy.into(), place: None }
+        Self { exit, message: message.into(), remedy: remedy.into(), is_of_writing: false, place: None }
     }
 
     pub fn input(message: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -101,7 +103,8 @@ impl<T, E: Display> IoContext<T> for Result<T, E> {
 
     fn writing(self, path: &Path) -> Result<T> {
         let remedy = "check that you may write there and that the disk and your quota have room";
-        self.map_err(|cause| Error::run(format!("cannot write {}: {cause}", path.display()), remedy))
+        let error = |cause| Error::run(format!("cannot write {}: {cause}", path.display()), remedy);
+        self.map_err(|cause| Error { is_of_writing: true, ..error(cause) })
     }
 }
 

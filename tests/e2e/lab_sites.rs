@@ -29,9 +29,9 @@ fn a_submit_limit_and_lost_answers_submit_each_job_once() {
     let Some(scratch) = Scratch::for_lab() else { return };
     scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\nmatrix: {{nodes: [1, 2]}}\n{BRIEF}"));
     scratch.in_lab(r#"install -D "$CHECKOUT/tests/e2e/stand-ins/sbatch.sh" faults/sbatch
-        FAULTS=$PWD/faults PATH=$PWD/faults:$PATH SBATCH_PARTITION=nowhere SQUEUE_STATES=failed step run mpimatrix run m.yaml -o c
+        FAULTS=$PWD/faults PATH=$PWD/faults:$PATH SBATCH_CONSTRAINT=nowhere SQUEUE_STATES=failed step run mpimatrix run m.yaml -o c
         squeue -h -t all >jobs"#);
-    scratch.assert_step("run", 0, &["submit limit", "looking for it in the queue"]);
+    scratch.assert_step("run", 0, &["submit limit: sbatch: error: QOSMaxSubmitJobPerUserLimit", "looking for it in the queue"]);
     assert_eq!((scratch.read("jobs").lines().count(), scratch.read("faults/calls").len()), (2, 4));
 }
 
@@ -45,16 +45,20 @@ fn slurm_explains_itself_through_the_runner() {
     matrix("long.yaml", "time: 9h");
     matrix("refused.yaml", "partition: nowhere");
     scratch.in_lab(r#"step refused mpimatrix run refused.yaml -o refused
-        mpimatrix run long.yaml -o long --detach; await 'mpimatrix status long | grep -q PartitionTimeLimit'; step cancel mpimatrix cancel long
+        mpimatrix run long.yaml -o long --detach; await 'mpimatrix status long | grep -q PartitionTimeLimit'
+        step hopeless mpimatrix resume long; step cancel mpimatrix cancel long
         step unseen mpimatrix run m.yaml -o /run/lab/head-only/c
         step outside mpimatrix run m.yaml -o outside --in-allocation
         step inside salloc -N1 -n2 mpimatrix run m.yaml -o inside --in-allocation
+        step in-step srun -N1 -n2 bash -c '((SLURM_PROCID)) && exec sleep 5; mpimatrix run m.yaml -o in-step --in-allocation'
         step cron sbatch --wait -N1 -n1 --mem=10 -o cron.out --wrap 'mpimatrix run m.yaml -o cron'"#);
     scratch.assert_step("refused", 3, &["Slurm refused job", "nowhere"]);
     scratch.assert_step("cancel", 0, &["Cancelled 1 job"]);
     scratch.assert_step("unseen", 3, &["cannot see the campaign folder"]);
     scratch.assert_step("outside", 2, &["outside a Slurm job"]);
     scratch.assert_step("inside", 0, &[]);
+    scratch.assert_step("in-step", 0, &[]);
+    scratch.assert_step("hopeless", 3, &["will not start by waiting: PartitionTimeLimit"]);
     scratch.assert_step("cron", 0, &[]);
     assert!(
         !scratch.read("inside.log").contains("Submitted") && scratch.read("cron.out").contains("Submitted")
@@ -101,4 +105,34 @@ fn without_slurm_mpiexec_takes_a_host_list() {
     );
     scratch.assert_step("run", 0, &["1 local job"]);
     assert_eq!(scratch.summary("c").cells()[0]["facts"]["nodes"], "n1, n2");
+}
+
+#[test]
+fn a_sites_accounts_memory_rules_and_other_clusters_are_followed() {
+    let Some(scratch) = Scratch::for_idle_lab() else { return };
+    scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\nhooks: {{before_job: 'test ! -e $HERE/hold || sleep 600'}}\n{BRIEF}"));
+    scratch.in_lab(r#"for name in sbatch squeue scancel; do install -D "$CHECKOUT/tests/e2e/stand-ins/strict-site.sh" site/$name; done
+        export PATH=$PWD/site:$PATH SLURM_NETWORK=single_node_vni
+        step no-account mpimatrix run m.yaml -o c
+        export SBATCH_ACCOUNT=physics SLURM_CLUSTERS=other; touch hold
+        step submit mpimatrix resume c --detach; mpimatrix resume c --detach; step cancel mpimatrix cancel c
+        rm hold; step resume mpimatrix resume c; /usr/bin/squeue -h -t all >jobs"#);
+    scratch.assert_step("no-account", 3, &["AssocMaxSubmitJobLimit", "none of your jobs is queued", "SBATCH_ACCOUNT"]);
+    scratch.assert_step("submit", 0, &["runs without --mem=0", "Please do not use --mem"]);
+    scratch.assert_step("cancel", 0, &["Cancelled 1 job"]);
+    scratch.assert_step("resume", 0, &["Nothing, in 1 cell"]);
+    assert_eq!(scratch.read("jobs").lines().count(), 2);
+}
+
+#[test]
+fn a_slow_prolog_and_a_module_that_holds_slurms_configuration_cost_nothing() {
+    let Some(scratch) = Scratch::for_idle_lab() else { return };
+    scratch.write("modules/slurm/22", "#%Module\nsetenv SLURM_CONF /run/lab/slurm/slurm.conf\n");
+    scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\nmatrix: {{nodes: 2}}\n{BRIEF}"));
+    scratch.in_lab(
+        "labctl slow-prolog 70; unset SLURM_CONF; source /usr/share/modules/init/bash; module use $PWD/modules; module load slurm
+        step run mpimatrix run m.yaml -o c; echo $SECONDS >seconds",
+    );
+    scratch.assert_step("run", 0, &["Nothing, in 1 cell"]);
+    assert!(scratch.read("seconds").trim().parse::<u32>().unwrap() >= 70, "the prolog did not run");
 }

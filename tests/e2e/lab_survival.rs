@@ -97,3 +97,33 @@ fn a_full_disk_leaves_no_half_record() {
     scratch.assert_step("resumed", 0, &[]);
     assert_whole(&scratch, "c", &[]);
 }
+
+#[test]
+fn a_launch_that_was_suspended_or_preempted_is_not_counted() {
+    let script = "labctl allow-preemption
+        start suspended; labctl suspend $job; rm hold; labctl resume $job; finish suspended; cat suspended/logs/*.log >said
+        start preempted; sbatch -p urgent -N2 --exclusive -o /dev/null --wrap true; finish preempted; resume preempted";
+    let Some(scratch) = campaign(2, "", script) else { return };
+    scratch.assert_step("suspended", 0, &[]);
+    assert!(scratch.read("said").contains("not counted: the job was suspended"));
+    scratch.assert_step("preempted", 3, &["being preempted"]);
+    for campaign in ["suspended", "preempted"] {
+        assert_whole(&scratch, campaign, &[]);
+    }
+}
+
+#[test]
+fn a_disk_that_is_full_for_a_moment_or_from_the_start_leaves_no_trace() {
+    let script = r#"disk=/run/lab/small-disk; fill() { cat /dev/zero >$disk/filler || true; }; outputs=$CHECKOUT/tests/fixtures/outputs
+        fill; step first mpimatrix run m.yaml -o $disk/c; step import mpimatrix import $outputs/*osu* -o $disk/i; rm $disk/filler
+        mpimatrix import $outputs/*osu* -o $disk/i
+        start $disk/c; fill; hung=$(pgrep -n -x kernel)
+        yes complaint | head -c 50000 >/proc/$hung/fd/2; await "! kill -0 $hung 2>/dev/null || ! pgrep -x -r T kernel >/dev/null"
+        rm $disk/filler hold; finish moment; step moment mpimatrix resume $disk/c; cp -r $disk/c c; fill; truncate -s -12K $disk/filler; step collect mpimatrix collect $disk/c"#;
+    let Some(scratch) = campaign(1, "", script) else { return };
+    for step in ["first", "import", "collect"] {
+        scratch.assert_step(step, 3, &["No space left on device"]);
+    }
+    scratch.assert_step("moment", 0, &[]);
+    assert_whole(&scratch, "c", &[]);
+}

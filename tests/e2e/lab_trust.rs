@@ -18,7 +18,7 @@ mpi:
 images:
   {DEBIAN12}
   forgetful: {{path: $LAB/images/debian12.sif, setup: unset TUNING, env: {{TUNING: on}}}}
-  absent: absent.sif
+  absent: {{path: absent.sif, only_on_nodes: true}}
   bare: $LAB/images/bare
   clashing: {{path: $LAB/images/debian12.sif, binds: "$LAB/images/debian13/usr/lib/x86_64-linux-gnu/libmpich.so.12:/usr/lib/x86_64-linux-gnu/libmpich.so.12"}}
 runtimes:
@@ -164,68 +164,50 @@ fn a_hang_after_the_last_result_costs_no_data_in_any_suite() {
         "m.yaml",
         &format!(
             "mpi: {{{MVAPICH}}}\nvariants: {{{variant}}}\nmatrix: {{variant: linger, suite: [builtin, osu]}}\n\
-             benchmarks: bw\nsizes: 8..16\nrepeats: 1\nbinding: none\nstall: 3s"
+             benchmarks: bw\nsizes: [8, 256KiB]\nrepeats: 4\nbinding: none\nstall: 3s"
         ),
     );
     scratch.in_lab(&format!("{BUILD_FAULT}; step run mpimatrix run m.yaml -o c; survivors >survivors"));
     scratch.assert_step("run", 0, &[]);
     for cell in scratch.summary("c").cells() {
         assert_eq!([&cell["status"], &cell["findings"][0]["code"]], ["ok", "hang-at-exit"]);
+        assert_eq!((codes(cell).len(), &cell["transport"]["within_nodes"]), (1, &json!("shared-memory")));
     }
-    assert_eq!((scratch.rows("c/results.csv").len(), scratch.read("survivors").as_str()), (4, ""));
+    assert_eq!((scratch.rows("c/results.csv").len(), scratch.read("survivors").as_str()), (2 * 2 * 4, ""));
 }
 
 #[test]
-fn the_transport_is_told_from_the_counters() {
+fn tcp_is_told_from_the_ranks_own_sockets_whatever_else_the_node_sends() {
     let Some(scratch) = Scratch::for_lab() else { return };
-    // The lab has no fabric. One made-up port stays idle; another's counter is the node's real Ethernet counter.
-    for tree in ["idle", "busy"] {
-        scratch.write(&format!("{tree}/class/infiniband/mlx5_0/ports/1/state"), "4: ACTIVE\n");
-        scratch.write(&format!("{tree}/devices/system/cpu/online"), "0-255\n");
-        std::fs::create_dir(scratch.path(&format!("{tree}/class/infiniband/mlx5_0/ports/1/counters")))
-            .unwrap();
-    }
-    let counter = "class/infiniband/mlx5_0/ports/1/counters/port_xmit_data";
-    scratch.write(&format!("idle/{counter}"), "7\n");
-    std::os::unix::fs::symlink(
-        "/sys/class/net/eth0/statistics/tx_bytes",
-        scratch.path(&format!("busy/{counter}")),
-    )
-    .unwrap();
+    // This lab has no fabric, so a made-up port stands idle beside the ranks.
+    scratch.write("idle/class/infiniband/mlx5_0/ports/1/state", "4: ACTIVE\n");
+    scratch.write("idle/devices/system/cpu/online", "0-255\n");
+    // What the node's counters would show if another process flooded its loopback.
+    scratch.write("flood.sh", "mkfifo dev; while :; do echo \"lo: 0 0 0 0 0 0 0 0 $((++n))000000000 0 0 0 0 0 0 0\" >dev; sleep 0.05; done");
     scratch.write("m.yaml", &format!("
 mpi: {{{OPENMPI}}}
 variants:
-  fabric: {{env: {{MPIMATRIX_SYSFS: $HERE/busy, MPIMATRIX_NETDEV: /dev/null}}}}
   idle-fabric: {{env: {{MPIMATRIX_SYSFS: $HERE/idle}}}}
-  ip-over-fabric: {{env: {{MPIMATRIX_SYSFS: $HERE/busy}}}}
   expected: {{env: {{MPIMATRIX_SYSFS: $HERE/idle}}}}
-  blind: {{env: {{MPIMATRIX_NETDEV: /dev/null}}}}
-matrix: {{nodes: 2, variant: [default, fabric, idle-fabric, ip-over-fabric, expected, blind], include: {{nodes: 1, variant: ompi-tcp}}}}
-baselines: {{variant: fabric}}
+  ompi-native: {{env: {{MPIMATRIX_SYSFS: $HERE/idle, OMPI_MCA_pml: ob1}}}}
+  busy-node: {{env: {{MPIMATRIX_NETDEV: $HERE/dev}}}}
+matrix: {{nodes: 2, variant: [default, idle-fabric, expected, ompi-native, ompi-ucx], include: {{nodes: 1, variant: [ompi-tcp, busy-node]}}}}
+baselines: {{}}
 expect: {{where: {{variant: expected}}, transport: tcp}}
 {BRIEF}"));
-    scratch.in_lab("step run mpimatrix run m.yaml -o c");
-    scratch.assert_step(
-        "run",
-        1,
-        &[
-            "that have a fast fabric (mlx5_0)",
-            "where openmpi_host_fabric_2x1 used the fabric",
-            "within a node",
-        ],
-    );
+    scratch.in_lab("bash flood.sh &>/dev/null & step run mpimatrix run m.yaml -o c; kill $!");
+    scratch.assert_step("run", 1, &["that have a fast fabric (mlx5_0)", "within a node"]);
     let summary = scratch.summary("c");
-    let seen =
-        summary.cells().iter().map(|cell| json!([cell["facts"]["transport"], codes(cell)])).collect_vec();
-    let (tcp, fallback) = ("tcp between nodes", ["tcp-fallback"]);
+    let seen = summary.cells().iter().map(|cell| json!([cell["facts"]["transport"], cell["facts"]["path"], codes(cell)]));
+    let (tcp, own, fallback) = ("tcp between nodes", "Open MPI's own TCP", ["tcp-fallback"]);
     let expected = json!([
-        [tcp, fallback],
-        ["fabric between nodes", []],
-        [tcp, fallback],
-        [tcp, fallback],
-        [tcp, []],
-        ["unknown between nodes", []],
-        ["tcp within nodes", fallback]
+        [tcp, own, []],
+        [tcp, own, fallback],
+        [tcp, own, []],
+        [tcp, own, []],
+        [tcp, "UCX over TCP", []],
+        ["tcp within nodes", own, fallback],
+        ["shared-memory within nodes", "Open MPI's own shared memory", []]
     ]);
-    assert_eq!(json!(seen), expected);
+    assert_eq!(json!(seen.collect_vec()), expected);
 }

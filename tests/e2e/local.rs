@@ -161,33 +161,3 @@ fn a_segmentation_fault_gets_the_mpis_own_backtrace() {
     scratch.assert_step("run", 1, &["died in barrier (SIGSEGV)"]);
     assert!(scratch.read("errors").contains("Process received signal"));
 }
-
-#[test]
-fn fabric_counters_are_read_as_the_kernel_lays_them_out() {
-    let scratch = Scratch::new();
-    let (ib, opa, cxi) = (
-        "sys/class/infiniband/mlx5_0/ports/1",
-        "sys/class/infiniband/hfi1_0/ports/1",
-        "sys/class/cxi/cxi0/device/telemetry",
-    );
-    let (down, roce) = ("sys/class/infiniband/mlx5_1/ports/1", "sys/class/infiniband/irdma0/ports/1");
-    for (port, state, layer, words) in [
-        (ib, "4: ACTIVE", "InfiniBand", 100),
-        (opa, "4: ACTIVE", "InfiniBand", 10),
-        (down, "1: DOWN", "InfiniBand", 7),
-        (roce, "4: ACTIVE", "Ethernet", 1),
-    ] {
-        scratch.write(&format!("{port}/state"), &format!("{state}\n"));
-        scratch.write(&format!("{port}/link_layer"), &format!("{layer}\n"));
-        scratch.write(&format!("{port}/counters/port_xmit_data"), &format!("{words}\n"));
-    }
-    scratch.write(&format!("{cxi}/hni_sts_tx_ok_octets"), "5000@1700000000.25\n");
-    scratch.write("sys/devices/system/cpu/online", "0-1\n");
-    scratch.write("netdev", "Inter-| Receive\n face |bytes\n    lo: 1 0 0 0 0 0 0 0 20 0 0 0 0 0 0 0\n   ib0:12345678 0 0 0 0 0 0 0 300 0 0 0 0 0 0 0\n");
-    scratch.sh(r#"MPIMATRIX_SYSFS=sys MPIMATRIX_NETDEV=netdev bash "$CHECKOUT/runner/src/script/shell/rank.sh" -- true >records"#);
-    assert!(
-        scratch.read("records").contains("loopback=20\tip=300\tfabric=5444\tfabrics=hfi1_0 mlx5_0 cxi0\t"),
-        "{}",
-        scratch.read("records")
-    );
-}

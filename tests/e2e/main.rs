@@ -2,13 +2,16 @@
 
 mod applications;
 mod browser;
+mod fabric;
 mod importing;
+mod lab_first_run;
 mod lab_sites;
 mod lab_stacks;
 mod lab_study;
 mod lab_survival;
 mod lab_trust;
 mod local;
+mod mishaps;
 mod nightly;
 mod planning;
 mod publishing;

@@ -102,7 +102,15 @@ impl Scratch {
     }
 
     pub fn in_lab(&self, script: &str) {
-        let mut lab = Command::new(checkout().join("tests/lab/run"));
+        self.in_cluster("tests/lab/run", script);
+    }
+
+    pub fn in_fabric_lab(&self, script: &str) {
+        self.in_cluster("tests/fabric/run", script);
+    }
+
+    fn in_cluster(&self, starter: &str, script: &str) {
+        let mut lab = Command::new(checkout().join(starter));
         lab.arg("bash").env("MPIMATRIX_BIN", PROGRAMS.join("mpimatrix"));
         self.run(lab, script);
     }

@@ -3,6 +3,8 @@
 
 # Installed parts, kept between runs. The matrices that run in the lab name this folder.
 LAB=/var/cache/mpimatrix-lab
+# Those of the fabric lab, which also uses the others.
+FABRIC=$LAB/fabric
 # One run's files, on a tmpfs that only the lab's mount namespace has.
 RUN=/run/lab
 LAB_UID=61000

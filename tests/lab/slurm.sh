@@ -69,15 +69,46 @@ kill_node() {
     pgrep --ns "$holder" --nslist uts | grep -vx "$holder" | xargs -r kill -KILL 2>/dev/null || true
 }
 
+# reconfigure LINE...
+reconfigure() {
+    local node
+    stop_controller
+    printf '%s\n' "$@" >>"$SLURM_CONF"
+    start_controller
+    for node in "${NODES[@]}"; do
+        kill_node "$node"
+        start_node "$node"
+    done
+    await_nodes
+}
+
+add_slow_prolog() {
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\n[ "$SLURMD_NODENAME" != n2 ] || exec /bin/sleep %d\n' "$1" >"$RUN/prolog"
+    chmod 755 "$RUN/prolog"
+    reconfigure "Prolog=$RUN/prolog"
+}
+
+# Jobs in the partition `urgent` then cancel others, after a grace time.
+allow_preemption() {
+    sed -i '/^PartitionName=compute/s/$/ GraceTime=20/' "$SLURM_CONF"
+    reconfigure PreemptType=preempt/partition_prio PreemptMode=CANCEL "PartitionName=urgent Nodes=ALL PriorityTier=9"
+}
+
 start_cluster() {
-    local node attempt
+    local node
     start_controller
     for node in "${NODES[@]}"; do
         create_node "$node"
         start_node "$node"
     done
+    await_nodes
+}
+
+await_nodes() {
+    local attempt
     for ((attempt = 0; attempt < 300; attempt++)); do
-        [[ $(sinfo -h -N -o %t 2>/dev/null | grep -cx idle) == "${#NODES[@]}" ]] && return
+        [[ $(sinfo -h -N -p compute -o %t 2>/dev/null | grep -cx idle) == "${#NODES[@]}" ]] && return
         sleep 0.1
     done
     echo "the lab's nodes did not come up:" >&2

@@ -5,6 +5,7 @@ mod point_to_point;
 pub mod spawn;
 
 use crate::options::Options;
+use crate::path::Path;
 use crate::protocol::Kind;
 use crate::record::record;
 use crate::timing;
@@ -109,12 +110,15 @@ pub fn run_all(world: &World, options: &Options) -> Result<(), Unfit> {
     let most_bytes = options.benchmarks.iter().filter_map(buffer_bytes).max().unwrap_or(0);
     let join = |company| Turns::join(world, &nodes, company, most_bytes);
     let mut turns = options.company.as_ref().map(join).transpose()?;
+    let mut path = Path::begin();
     for name in &options.benchmarks {
-        Sweep { name, world, nodes: &nodes, options, turns: turns.as_mut() }.run()?;
+        Sweep { name, world, nodes: &nodes, options, turns: turns.as_mut(), path: &mut path }.run()?;
+        path.report(world);
     }
     if let Some(turns) = &mut turns {
         turns.pass();
-        show_transport(world, &nodes, options, turns);
+        path.add(show_transport(world, &nodes, options, turns));
+        path.report(world);
     }
     if world.rank == 0 {
         record(Kind::End, &[]);
@@ -126,7 +130,7 @@ pub fn run_all(world: &World, options: &Options) -> Result<(), Unfit> {
 
 /// A node's counters mix the bytes of worlds that take turns. So each world repeats its operations
 /// within one last turn, and only that traffic is counted.
-fn show_transport(world: &World, nodes: &Nodes, options: &Options, turns: &Turns) {
+fn show_transport(world: &World, nodes: &Nodes, options: &Options, turns: &Turns) -> [f64; 2] {
     let send_all = || {
         let sized = options.benchmarks.iter().filter(|name| *name != "barrier");
         let each = sized.filter_map(|name| {
@@ -138,6 +142,7 @@ fn show_transport(world: &World, nodes: &Nodes, options: &Options, turns: &Turns
     if world.rank == 0 {
         record(Kind::Counted, &[("within", &within.floor()), ("between", &between.floor())]);
     }
+    [within, between]
 }
 
 /// Returns the bytes that all ranks sent within nodes, and between them.
@@ -164,6 +169,7 @@ struct Sweep<'a, 'world> {
     nodes: &'a Nodes,
     options: &'a Options,
     turns: Option<&'a mut Turns<'world>>,
+    path: &'a mut Path,
 }
 
 impl Sweep<'_, '_> {
@@ -221,6 +227,7 @@ impl Sweep<'_, '_> {
             return Ok(());
         }
         let repeats = (timing.iterations + timing.warm_up_iterations) as f64;
+        self.path.add([within * repeats, between * repeats]);
         self.announce(
             Kind::Result,
             size,

@@ -24,10 +24,13 @@ const SOURCES: &[(&str, &str)] = sources![
     "src/budget.rs",
     "src/buffer.rs",
     "src/evidence.rs",
+    "src/loaded.rs",
     "src/main.rs",
     "src/options.rs",
+    "src/path.rs",
     "src/protocol.rs",
     "src/record.rs",
+    "src/sockets.rs",
     "src/timing.rs",
     "src/turns/fit.rs",
     "src/turns/mod.rs",
@@ -41,16 +44,15 @@ pub fn write_sources(folder: &Path) -> Result<()> {
 
 /// The kernel's crates, where they were supplied so that it builds with no network.
 pub fn vendored_crates() -> Option<PathBuf> {
-    let beside_program =
-        || Some(std::env::current_exe().ok()?.parent()?.parent()?.join("share/mpimatrix/vendor"));
-    std::env::var_os("MPIMATRIX_VENDOR").map(PathBuf::from).or_else(beside_program)?.canonicalize().ok()
+    super::shared_folder("MPIMATRIX_VENDOR", "vendor")
 }
 
 pub(super) fn cached_or_built(name: &str, stack: &Stack) -> Result<PathBuf> {
-    let (Some(mpicc), Some(library)) = (&stack.mpicc, &stack.library) else {
+    let library = stack.library.as_ref().map(|library| &library.path).filter(|_| !stack.headers.is_empty());
+    let (Some(mpicc), Some(library)) = (&stack.mpicc, library) else {
         return Err(Error::run(
             format!("no MPI program can be compiled against a shared library: {}", stack.complaints),
-            "install the MPI's headers and set its `mpicc`, `modules` or `prefix`; or name a prebuilt `kernel`",
+            "set its `mpicc`, `modules` or `prefix`; without its headers and a compiler, use the release tarball's kernels",
         ));
     };
     let files = stack.headers.iter().chain([library]).map(|file| super::digest::fingerprint(file));
@@ -103,7 +105,7 @@ fn compile(stack: &Stack, mpicc: &str, library: &Path, scratch: &Path) -> Result
     }
     let remedy = match &outcome.errors {
         errors if errors.contains("cargo: not found") => {
-            "install Rust, or use `suite: osu`, or name a prebuilt `kernel`"
+            "use the release tarball, whose kernels are prebuilt; or install Rust, or use `suite: osu`"
         }
         errors if errors.contains("libclang") => {
             "install libclang (libclang-dev or clang-devel), or set LIBCLANG_PATH"

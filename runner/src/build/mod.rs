@@ -3,6 +3,8 @@
 mod digest;
 pub mod kernel;
 mod libraries;
+mod locate;
+mod prebuilt;
 mod stack;
 
 pub use digest::image_digest;
@@ -11,14 +13,15 @@ use crate::error::{Error, IoContext, Result};
 use crate::model::{Launcher, Mpi, Setup};
 use crate::shell::{Command, quote};
 use crate::site::{launcher, runtime};
-use crate::store::{Build, BuiltMpi, Campaign};
+use crate::store::{Build, BuiltMpi, Campaign, KernelOrigin};
 use crate::text::slug;
 use crate::workload::{self, input_name};
 use crate::{files, note};
 use indexmap::IndexMap;
 use itertools::Itertools;
+use prebuilt::Prebuilt;
 use stack::Stack;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Builds what is not yet built. An MPI that fails is recorded, and stops only its own cells.
 pub fn build(campaign: &Campaign) -> Result<Build> {
@@ -32,13 +35,11 @@ pub fn build(campaign: &Campaign) -> Result<Build> {
     }
     for (name, setups) in by_stack {
         let folder = campaign.folder.join("bin").join(slug(name));
-        if !folder.join("stack.sh").exists() || !build.mpi.contains_key(name) {
-            let built =
-                build_mpi(name, &setups[0].mpi, &Needs::of(&setups), &folder).unwrap_or_else(|error| {
-                    note!("Cannot use {name}: {}\n  {}", error.message, error.remedy);
-                    BuiltMpi { failure: Some((error.message, error.remedy)), ..BuiltMpi::default() }
-                });
-            build.mpi.insert(name.into(), built);
+        let needs = Needs::of(&setups);
+        let is_whole = folder.join("stack.sh").exists() && (!needs.kernel || folder.join("kernel").exists());
+        if !is_whole || !build.mpi.contains_key(name) {
+            let built = build_mpi(name, &setups[0].mpi, &needs, &folder);
+            build.mpi.insert(name.into(), mark_outcome(name, &folder, built)?);
         }
     }
     launched.iter().for_each(|setup| record_files_and_runtime(campaign, setup, &mut build));
@@ -54,6 +55,30 @@ pub fn build(campaign: &Campaign) -> Result<Build> {
         return Err(Error::run("no cell can run, since no MPI is usable", remedy));
     }
     Ok(build)
+}
+
+/// The mark tells a job that this MPI's cells are to fail, where missing files would end the job.
+fn mark_outcome(name: &str, folder: &Path, built: Result<BuiltMpi>) -> Result<BuiltMpi> {
+    let mark = folder.join("failed");
+    match built {
+        Ok(built) => {
+            let _ = std::fs::remove_file(mark);
+            Ok(built)
+        }
+        Err(error) if error.is_of_writing => Err(error),
+        Err(error) => {
+            note!("Cannot use {name}: {}\n  {}", error.message, error.remedy);
+            files::write(&mark, &error.message)?;
+            Ok(BuiltMpi { failure: Some((error.message, error.remedy)), ..BuiltMpi::default() })
+        }
+    }
+}
+
+/// A folder that the tarball brings, unless a variable names another.
+fn shared_folder(variable: &str, name: &str) -> Option<PathBuf> {
+    let beside_program =
+        || Some(std::env::current_exe().ok()?.parent()?.parent()?.join("share/mpimatrix").join(name));
+    std::env::var_os(variable).map(PathBuf::from).or_else(beside_program)?.canonicalize().ok()
 }
 
 fn record_files_and_runtime(campaign: &Campaign, setup: &Setup, build: &mut Build) {
@@ -73,6 +98,8 @@ fn record_files_and_runtime(campaign: &Campaign, setup: &Setup, build: &mut Buil
 
 struct Needs {
     kernel: bool,
+    /// Whether any ranks run on the host's library.
+    library: bool,
     mounts: bool,
     mpiexec: bool,
 }
@@ -81,6 +108,7 @@ impl Needs {
     fn of(setups: &[&Setup]) -> Self {
         Self {
             kernel: setups.iter().any(|setup| workload::needs_kernel(setup)),
+            library: setups.iter().any(|setup| setup.uses_host_mpi() && workload::needs_kernel(setup)),
             mounts: setups.iter().any(|setup| setup.axes.binds_host_mpi()),
             mpiexec: setups.iter().any(|setup| setup.launcher == Launcher::Mpiexec),
         }
@@ -93,38 +121,67 @@ fn build_mpi(name: &str, mpi: &Mpi, needs: &Needs, folder: &Path) -> Result<Buil
         let message = format!("{} was not found", launcher::mpiexec_program(mpi));
         return Err(Error::run(message, "install an MPI, or set `mpiexec`, `modules` or `prefix` for it"));
     }
-    let kernel = folder.join("kernel");
-    let mut kernel_digest = None;
-    if needs.kernel {
-        let source = match &mpi.kernel {
-            Some(prebuilt) => prebuilt.into(),
-            None => kernel::cached_or_built(name, &stack)?,
-        };
-        let program = std::fs::read(&source).reading(&source)?;
-        kernel_digest = Some(format!("sha256:{}", &crate::text::digest(&program)[..16]));
-        files::write_program(&kernel, program)?;
-    }
+    let kernel = needs.kernel.then(|| provide_kernel(name, &stack, needs, folder)).transpose()?;
+    let library = stack.library.as_ref().map(|library| library.path.clone());
     let mut folders = stack.library_folders();
     let mut mounts = Vec::new();
     if needs.mounts {
-        let programs = stack.library.iter().cloned().chain(needs.kernel.then_some(kernel)).collect_vec();
+        let programs =
+            library.iter().cloned().chain(needs.kernel.then(|| folder.join("kernel"))).collect_vec();
         mounts = libraries::mounts(&stack, &programs, &mut folders);
     }
     let settings = format!(
-        "mpi_libraries={}\nmpi_mounts=({})\nmpiexec_kind={}\n",
+        "mpi_libraries={}\nmpi_mounts=({})\nmpiexec_kind={}\nhas_kernel={}\n",
         quote(&folders.join(":")),
         Command::default().args(mounts),
         stack.mpiexec_kind.as_deref().unwrap_or("other"),
+        if needs.kernel { "yes" } else { "" },
     );
     files::write(&folder.join("stack.sh"), settings)?;
-    let library =
-        stack.library.as_ref().filter(|_| mpi.kernel.is_none()).and_then(|file| file.canonicalize().ok());
+    let library = library.filter(|_| mpi.kernel.is_none()).and_then(|file| file.canonicalize().ok());
+    let (origin, kernel) = kernel.unzip();
     Ok(BuiltMpi {
         failure: None,
         library: library.map(|file| file.display().to_string()),
-        kernel: kernel_digest,
+        kernel,
+        origin,
         recipe: stack.recipe(),
     })
+}
+
+/// Puts a kernel into `folder`, and returns where it came from and its digest.
+fn provide_kernel(name: &str, stack: &Stack, needs: &Needs, folder: &Path) -> Result<(KernelOrigin, String)> {
+    let copy = |source: &Path| {
+        let program = std::fs::read(source).reading(source)?;
+        files::write_program(&folder.join("kernel"), &program).map(|()| program)
+    };
+    let (origin, program) = if let Some(named) = &stack.mpi.kernel {
+        (KernelOrigin::Named, copy(named.as_ref())?)
+    } else if let Some(prebuilt) = fitting_prebuilt(name, stack, needs)? {
+        (KernelOrigin::Prebuilt, prebuilt.install(folder, name, stack.library.as_ref())?)
+    } else {
+        (KernelOrigin::Source, copy(&kernel::cached_or_built(name, stack)?)?)
+    };
+    Ok((origin, format!("sha256:{}", &crate::text::digest(&program)[..16])))
+}
+
+fn fitting_prebuilt(name: &str, stack: &Stack, needs: &Needs) -> Result<Option<Prebuilt>> {
+    let Some(prebuilt) = Prebuilt::at_hand().filter(|_| !stack.mpi.compile) else { return Ok(None) };
+    let misfit = match &stack.library {
+        _ if !needs.library => None,
+        Some(library) => prebuilt.misfit(library),
+        None => {
+            let message = format!("no library that defines MPI_Init was found: {}", stack.complaints);
+            return Err(Error::run(message, "set its `modules`, `prefix` or `mpicc`"));
+        }
+    };
+    misfit.iter().for_each(|misfit| note!("No prebuilt kernel fits {name}: {misfit}"));
+    Ok(misfit.is_none().then_some(prebuilt))
+}
+
+/// Whether an MPI's stack loads, and leads to a library.
+pub fn is_usable(mpi: &Mpi) -> bool {
+    Stack::probe(mpi).is_ok_and(|stack| stack.library.is_some())
 }
 
 /// Makes the next `build` look at every MPI again.

@@ -1,5 +1,6 @@
 //! Runs commands with an MPI's stack loaded, exactly as a job script loads it.
 
+use super::locate::{self, Clues};
 use crate::error::{Error, IoContext, Result};
 use crate::files;
 use crate::model::{Installation, Mpi};
@@ -7,6 +8,7 @@ use crate::process::{Outcome, capture};
 use crate::shell::{Command, exports};
 use crate::site::stack::{FUNCTIONS, activation, around, guix, setup_and_modules};
 use itertools::Itertools;
+use mpimatrix_picker::Library;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -15,7 +17,7 @@ pub struct Stack<'a> {
     pub mpiexec_kind: Option<String>,
     pub mpicc: Option<String>,
     pub headers: Vec<PathBuf>,
-    pub library: Option<PathBuf>,
+    pub library: Option<Library>,
     /// What the compiler said, where it found no MPI.
     pub complaints: String,
     pub library_path: String,
@@ -42,7 +44,7 @@ impl<'a> Stack<'a> {
     pub fn probe(mpi: &'a Mpi) -> Result<Self> {
         let scratch = tempfile::tempdir().writing(&std::env::temp_dir())?;
         let script = scratch.path().join("probe.sh");
-        files::write(&script, crate::protocol::with_mpi_libraries(include_str!("probe.sh")))?;
+        files::write(&script, include_str!("probe.sh"))?;
         let mpiexec = crate::site::launcher::mpiexec_program(mpi);
         // A prefix without a compiler must not borrow another MPI's from PATH.
         let in_prefix = mpi.prefix.as_ref().map(|prefix| format!("{prefix}/bin/mpicc"));
@@ -55,12 +57,22 @@ impl<'a> Stack<'a> {
             return Err(Error::run(message, "check its `modules`, `spack`, `guix`, `prefix` and `setup`"));
         }
         let all = |key: &str| told.get(key).into_iter().flatten().map(ToString::to_string);
+        let paths = |key: &str| all(key).filter(|path| !path.is_empty()).map(PathBuf::from).collect_vec();
+        let clues = Clues {
+            linked: paths("linked"),
+            shown: all("shown").collect(),
+            folders: paths("folder"),
+            library_path: std::env::split_paths(&all("library_path").collect::<String>()).collect(),
+            programs: [paths("mpicc"), paths("mpiexec")].concat(),
+            mpiexec_kind: all("mpiexec_kind").next(),
+            has_compiler: told.contains_key("mpicc"),
+        };
         Ok(Self {
             mpi,
             mpiexec_kind: all("mpiexec_kind").next(),
             mpicc: all("mpicc").next(),
             headers: all("header").unique().map(PathBuf::from).collect(),
-            library: all("library").next().map(PathBuf::from),
+            library: clues.library(mpi),
             complaints: last_lines(&outcome.errors),
             library_path: all("library_path").collect(),
             folders: all("folder").collect(),
@@ -74,11 +86,12 @@ impl<'a> Stack<'a> {
 
     /// Where the loader must look, since the kernel has no rpath.
     pub fn library_folders(&self) -> Vec<String> {
-        let own =
-            self.library.iter().filter_map(|library| Some(library.parent()?.to_string_lossy().into_owned()));
-        let in_prefix = self.mpi.prefix.iter().cartesian_product(["lib", "lib64", "lib/release"]);
-        let all =
-            own.chain(self.folders.clone()).chain(in_prefix.map(|(prefix, lib)| format!("{prefix}/{lib}")));
+        let own = self
+            .library
+            .iter()
+            .filter_map(|library| Some(library.path.parent()?.to_string_lossy().into_owned()));
+        let in_prefix = self.mpi.prefix.iter().flat_map(|prefix| locate::library_folders(prefix.as_ref()));
+        let all = own.chain(self.folders.clone()).map(PathBuf::from).chain(in_prefix);
         let real = all.filter_map(|folder| std::fs::canonicalize(folder).ok());
         real.map(|folder| folder.to_string_lossy().into_owned()).unique().collect()
     }

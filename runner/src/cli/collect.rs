@@ -1,16 +1,27 @@
 //! `collect`.
 
-use super::flags::Folder;
+use super::flags::{Elsewhere, Folder};
 use crate::error::Result;
 use crate::judge::Summary;
 use crate::note;
 use crate::present::{self, results, views};
 use crate::store::Campaign;
 
-pub fn run(arguments: &Folder) -> Result<()> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    folder: Folder,
+    #[command(flatten)]
+    elsewhere: Elsewhere,
+}
+
+pub fn run(Arguments { folder: arguments, elsewhere }: &Arguments) -> Result<()> {
     let campaign = Campaign::open(&arguments.dir)?;
     let summary = Summary::of(&campaign)?;
-    results::collect(&campaign.folder, &summary)?;
-    note!("Wrote results.csv, results.parquet and summary.json in {}", campaign.folder.display());
+    elsewhere.write(&campaign.folder, arguments.json, |folder| {
+        results::collect(folder, &summary)?;
+        note!("Wrote results.csv, results.parquet and summary.json in {}", folder.display());
+        Ok(())
+    })?;
     present::show(arguments.json, &summary, || views::cells(&summary.cells).terminal(200))
 }

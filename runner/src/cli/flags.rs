@@ -3,12 +3,13 @@
 use crate::error::{Error, Exit, Result};
 use crate::judge::Decision;
 use crate::model::{Average, Axis, Percent, Scheduler};
+use crate::note;
 use crate::present::check_files::CheckFiles;
 use crate::run::Source;
 use crate::stats::Verdict;
 use crate::store::Criteria;
 use clap::Args;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub struct Folder {
@@ -27,7 +28,7 @@ pub fn definition(text: &str) -> Result<(String, String), &'static str> {
 pub struct SourceFlags {
     /// The matrix file
     matrix: PathBuf,
-    /// Fill in {NAME} wherever the matrix has it
+    /// Fill in {NAME} wherever the matrix has it; write a list as [a,b]
     #[arg(long, value_name = "NAME=VALUE", value_parser = definition)]
     define: Vec<(String, String)>,
     /// slurm or local [default: slurm where it works; for `plan`, slurm unless local.hosts is set]
@@ -45,6 +46,36 @@ impl SourceFlags {
             define: self.define.clone(),
             scheduler: self.scheduler,
             reboot: self.reboot,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Elsewhere {
+    /// Write into this folder instead of the campaign's
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+impl Elsewhere {
+    /// Where the result is also printed, a campaign that one may only read costs just the files.
+    pub fn write<T>(
+        &self,
+        campaign: &Path,
+        is_printed: bool,
+        write: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let is_read_only = || nix::unistd::access(campaign, nix::unistd::AccessFlags::W_OK).is_err();
+        match write(self.output.as_deref().unwrap_or(campaign)) {
+            Err(mut error) if self.output.is_none() && error.is_of_writing && is_read_only() => {
+                error.remedy = "write the files elsewhere with -o DIR".into();
+                if !is_printed {
+                    return Err(error);
+                }
+                note!("Note: {error}; {}", error.remedy);
+                Ok(None)
+            }
+            written => written.map(Some),
         }
     }
 }

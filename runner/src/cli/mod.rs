@@ -70,7 +70,7 @@ enum Command {
     /// Add OSU or IMB output, or a CSV or Parquet table, to a campaign
     Import(import::Arguments),
     /// Write results.csv, results.parquet and summary.json
-    Collect(Folder),
+    Collect(collect::Arguments),
     /// Collect, then write tables, figures and the HTML report
     Report(report::Arguments),
     /// Draw one figure

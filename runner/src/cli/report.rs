@@ -1,6 +1,6 @@
 //! `report`.
 
-use super::flags::{Folder, Look};
+use super::flags::{Elsewhere, Folder, Look};
 use crate::error::Result;
 use crate::judge::Summary;
 use crate::present::answers::answers;
@@ -21,15 +21,20 @@ pub struct Arguments {
     format: Option<Markup>,
     #[command(flatten)]
     look: Look,
+    #[command(flatten)]
+    elsewhere: Elsewhere,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let campaign = Campaign::open(&arguments.folder.dir)?;
     let templates = Templates::load(arguments.look.templates.as_deref())?;
     let summary = Summary::of(&campaign)?;
-    let page = report::write_all(&campaign, &summary, &templates, arguments.look.average)?;
-    let path = format!("Report: {}", page.display());
-    if arguments.folder.json || arguments.format.is_some() {
+    let is_printed = arguments.folder.json || arguments.format.is_some();
+    let write =
+        |folder: &_| report::write_all(folder, &campaign, &summary, &templates, arguments.look.average);
+    let page = arguments.elsewhere.write(&campaign.folder, is_printed, write)?;
+    let path = page.map(|page| format!("Report: {}", page.display())).unwrap_or_default();
+    if is_printed && !path.is_empty() {
         note!("{path}");
     }
     present::show(arguments.folder.json, &summary, || match arguments.format {

@@ -10,8 +10,8 @@ use crate::present::check_files::CheckFiles;
 use crate::present::report::{self, Templates};
 use crate::present::{plan_view, trend_views, views};
 use crate::run::check::{Check, Past, Progress, Results};
-use crate::run::drive;
 use crate::run::nights::Nights;
+use crate::run::{drive, images};
 use crate::store::series::SeriesFolder;
 use crate::store::{Campaign, Criteria, Lock};
 use crate::{files, note};
@@ -81,6 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         let parent = arguments.series.clone().unwrap_or_default();
         let folder =
             arguments.output.clone().unwrap_or_else(|| drive::dated_folder(&parent, &manifest.matrix.name));
+        images::require(&manifest, &folder)?;
         let campaign = drive::create(&folder, manifest)?;
         let _lock = Lock::take(&campaign.folder)?;
         drive::announce(&campaign.manifest);
@@ -135,7 +136,13 @@ impl Ending<'_> {
     fn publish(&self, campaign: &Campaign, results: &Results) -> Result<Exit> {
         let (Results { summary, against }, matrix) = (results, &campaign.manifest.matrix);
         let mut decision = Decision::of(Some((matrix, summary)), against.as_ref(), &self.check.criteria);
-        let mut pages = vec![report::write_all(campaign, summary, &self.templates, self.flags.look.average)?];
+        let mut pages = vec![report::write_all(
+            &campaign.folder,
+            campaign,
+            summary,
+            &self.templates,
+            self.flags.look.average,
+        )?];
         let answers = answers(summary, &campaign.manifest);
         let mut terminal = views::campaign(summary, &answers);
         if let Some(against) = against {

@@ -101,6 +101,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
         match &self.value {
             Value::List(_) => self.deserialize_seq(visitor),
+            Value::Text(_) if self.items.is_some() => self.deserialize_seq(visitor),
             Value::Map(_) => self.deserialize_map(visitor),
             _ => self.deserialize_str(visitor),
         }
@@ -139,7 +140,9 @@ impl<'de> Deserializer<'de> for &'de Node {
             Value::Empty => &[][..],
             _ => std::slice::from_ref(self),
         };
-        self.here(visitor.visit_seq(SeqDeserializer::new(items.iter())))
+        let spliced =
+            items.iter().flat_map(|item| item.items.as_deref().unwrap_or(std::slice::from_ref(item)));
+        self.here(visitor.visit_seq(SeqDeserializer::new(spliced)))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {

@@ -6,6 +6,8 @@ use crate::model::{Axis, Cell, Environment, Matrix, Scheduler, Slurm, budget, ex
 use crate::site::runtime;
 use itertools::Itertools;
 
+const MAX_LAUNCHES: usize = 10_000_000;
+
 pub fn check(matrix: &Matrix) -> Check {
     let remedy = "add one, such as `mpi: {system: {}}` for the MPI on PATH";
     require(!matrix.mpi.is_empty(), &["mpi"], "the matrix names no MPI", remedy)?;
@@ -34,6 +36,16 @@ pub fn check(matrix: &Matrix) -> Check {
 
 /// Checks what depends on the cells, or on their values for placeholders.
 pub fn check_against_cells(matrix: &Matrix, cells: &[Cell]) -> Check {
+    let rounds = matrix.repeats.min;
+    require(
+        cells.len() * rounds as usize <= MAX_LAUNCHES,
+        &["repeats"],
+        format!(
+            "{} cells in {rounds} rounds pass the limit of {MAX_LAUNCHES} for their product",
+            cells.len()
+        ),
+        "lower `repeats`, or split the matrix",
+    )?;
     for (axis, value) in matrix.baselines.iter().flatten() {
         let values = cells.iter().filter_map(|cell| cell.axes.get(*axis)).unique().collect_vec();
         let message = format!("the baseline {axis}: {value} is not in the matrix");

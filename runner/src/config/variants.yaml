@@ -8,21 +8,25 @@ no-proc-link:
 no-cma:
   env:
     UCX_POSIX_USE_PROC_LINK: n
-    UCX_TLS: ^cma
+    UCX_TLS: ^cma,xpmem,knem
     # Otherwise UCX replaces CMA with TCP, even within a node.
     UCX_TCP_PUT_ENABLE: n
     OMPI_MCA_btl_vader_single_copy_mechanism: none
-    OMPI_MCA_smsc: ^cma
+    OMPI_MCA_smsc: ^cma,xpmem,knem
     MPIR_CVAR_CH4_CMA_ENABLE: 0
+    MPIR_CVAR_CH4_XPMEM_ENABLE: 0
     MV2_SMP_USE_CMA: 0
     MPICH_SMP_SINGLE_COPY_MODE: NONE
     FI_SHM_DISABLE_CMA: 1
+    FI_SHM_USE_XPMEM: 0
+    PSM2_KASSIST_MODE: none
+    PSM3_KASSIST_MODE: none
 
 # PMIx keeps its data in each process, not in a segment under Slurm's spool folder.
 pmix-hash:
   env: {PMIX_MCA_gds: hash, PMIX_MCA_psec: native}
 
-# Open MPI's transports.
+# Open MPI's transports. The native ones are shared memory and TCP, so between nodes TCP is expected of them.
 ompi-native:
   env: {OMPI_MCA_pml: ob1, OMPI_MCA_btl: "^ofi,uct,openib"}
 ompi-ucx:

@@ -16,6 +16,8 @@ const MAX_NODES: usize = 300_000;
 pub struct Node {
     pub span: Range<usize>,
     pub value: Value,
+    /// For text that was defined as `[a, b]`: its items, for a key that takes a list.
+    pub items: Option<Vec<Node>>,
 }
 
 #[derive(Debug)]
@@ -127,6 +129,7 @@ impl Node {
         match &mut self.value {
             Value::Text(text) if text.contains(placeholder) => {
                 *text = text.replace(placeholder, value);
+                self.items = defined_items(text, &self.span).filter(|_| text.starts_with(value));
                 found = true;
             }
             Value::List(items) => items.iter_mut().for_each(|item| found |= item.replace(placeholder, value)),
@@ -137,6 +140,15 @@ impl Node {
         }
         found
     }
+}
+
+/// The items of `[a, b]`, which point at the placeholder. `[ -f x ]` is the shell's.
+fn defined_items(text: &str, span: &Range<usize>) -> Option<Vec<Node>> {
+    if !text.starts_with('[') || text.starts_with("[ ") {
+        return None;
+    }
+    let Value::List(items) = Document::parse("".as_ref(), text.into()).ok()?.root.value else { return None };
+    items.into_iter().map(|item| item.text().is_some().then(|| Node { span: span.clone(), ..item })).collect()
 }
 
 fn syntax_error(error: &serde_saphyr::Error, file: &Path, text: &str) -> Error {
@@ -172,7 +184,11 @@ enum Parsed {
 
 fn node(parsed: Spanned<Parsed>, source: &str) -> Node {
     let span = span(&parsed.defined);
-    let key = |key: Spanned<String>| Node { span: self::span(&key.defined), value: Value::Text(key.value) };
+    let key = |key: Spanned<String>| Node {
+        span: self::span(&key.defined),
+        value: Value::Text(key.value),
+        items: None,
+    };
     let value = match parsed.value {
         Parsed::Empty => Value::Empty,
         Parsed::Text(text) => Value::Text(text),
@@ -184,7 +200,7 @@ fn node(parsed: Spanned<Parsed>, source: &str) -> Node {
             Value::Map(entries.into_iter().map(|(k, v)| (key(k), node(v, source))).collect())
         }
     };
-    Node { span, value }
+    Node { span, value, items: None }
 }
 
 impl<'de> Deserialize<'de> for Parsed {

@@ -2,9 +2,8 @@
 
 use super::cell::CellResult;
 use super::known::KnownFailures;
-use crate::model::{
-    Axes, Axis, Change, Code, Fact, Family, Finding, Matrix, Mode, Pair, Status, Target, Transport, Weight,
-};
+use super::transport::fallback;
+use crate::model::{Axes, Axis, Change, Code, Fact, Finding, Matrix, Mode, Pair, Status, Target, Weight};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -14,7 +13,7 @@ pub fn diagnose(matrix: &Matrix, known: &KnownFailures, pairs: &[Pair], cells: &
     let baselines = pairs.iter().map(|pair| (pair.cell, &cells[pair.baseline])).into_group_map();
     for (index, cell) in cells.iter().enumerate() {
         let baselines = baselines.get(&index).map_or(&[][..], Vec::as_slice);
-        found.extend(tcp_fallback(matrix, cell, baselines).map(|finding| (index, finding)));
+        found.extend(fallback::finding(matrix, cell, baselines).map(|finding| (index, finding)));
         found.extend(userns_pattern(known, cell, &by_axes, cells).map(|finding| (index, finding)));
     }
     for pair in pairs {
@@ -30,40 +29,6 @@ pub fn diagnose(matrix: &Matrix, known: &KnownFailures, pairs: &[Pair], cells: &
         }
         cells[index].add(finding);
     }
-}
-
-fn tcp_fallback(matrix: &Matrix, cell: &CellResult, baselines: &[&CellResult]) -> Option<Finding> {
-    let is_expected =
-        matrix.expect.iter().any(|e| e.transport == Some(Transport::Tcp) && e.filter.matches(&cell.axes));
-    let transport = &cell.transport;
-    let faster_baseline =
-        baselines.iter().find(|baseline| baseline.transport.between_nodes == Some(Transport::Fabric));
-    let message = match (transport.within_nodes, transport.between_nodes) {
-        _ if is_expected => return None,
-        (Some(Transport::Tcp), _) => {
-            "TCP carried the traffic within a node, where shared memory should have.".into()
-        }
-        (_, Some(Transport::Tcp)) if !transport.fabric_devices.is_empty() => {
-            format!(
-                "TCP carried the traffic between nodes that have a fast fabric ({}).",
-                transport.fabric_devices
-            )
-        }
-        (_, Some(Transport::Tcp)) => {
-            format!("TCP carried the traffic between nodes, where {} used the fabric.", faster_baseline?.id)
-        }
-        _ => return None,
-    };
-    let variables = match cell.family() {
-        Some(Family::OpenMpi) => "OMPI_MCA_pml, OMPI_MCA_btl and UCX_TLS",
-        Some(Family::Intel) => "I_MPI_FABRICS and FI_PROVIDER",
-        _ => "FI_PROVIDER, UCX_TLS and MPIR_CVAR_NOLOCAL",
-    };
-    let advice = format!(
-        "Check {variables}, and that the fabric's libraries are installed where the ranks run. `mpimatrix debug` shows the \
-         MPI's own reasons. If TCP is meant, say so under `expect:` with `transport: tcp`."
-    );
-    Some(Finding::new(Code::TcpFallback, message, &transport.evidence, advice))
 }
 
 /// A cell that fails only with mode=userns and more than one rank per node, whatever it printed.

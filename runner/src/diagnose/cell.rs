@@ -116,6 +116,7 @@ impl CellResult {
         } else {
             result.transport = transport::of_cell(&launches, axes.nodes(), axes.ranks_per_node());
             result.facts.note(Fact::Transport, result.transport.describe());
+            result.facts.note(Fact::Path, &result.transport.path);
         }
         for (round, launch) in &judged {
             for finding in result.launch_findings(context, round, launch) {
@@ -123,8 +124,20 @@ impl CellResult {
             }
         }
         let over_rounds = super::rounds::findings(context.manifest, &cell.id, &result.facts, rounds, damaged);
-        for finding in over_rounds.into_iter().chain(left_out(&launches)).chain(company::fallback(rounds)) {
+        for finding in over_rounds
+            .into_iter()
+            .chain(left_out(&launches, &result.series))
+            .chain(company::fallback(rounds))
+        {
             result.add(finding);
+        }
+        if result.series.is_empty() && result.failed_launches == 0 && !launches.is_empty() {
+            result.add(Finding::new(
+                Code::NoValue,
+                "The launches ended well, and measured nothing.",
+                "",
+                "Change `sizes`.",
+            ));
         }
         Self { status: result.status_by_findings(), ..result }
     }
@@ -132,7 +145,9 @@ impl CellResult {
     fn status_by_findings(&self) -> Status {
         if self.findings.iter().any(|finding| finding.weight == Weight::Contradiction) {
             Status::Invalid
-        } else if self.series.is_empty() && (self.failed_launches > 0 || self.has(Code::BuildFailed)) {
+        } else if self.series.is_empty()
+            && (self.failed_launches > 0 || self.has(Code::BuildFailed) || self.has(Code::NoValue))
+        {
             Status::Failed
         } else if self.failed_launches > 0 {
             Status::Partial
@@ -257,13 +272,16 @@ fn build_failure(Context { build, setup, .. }: &Context) -> Option<Finding> {
     ))
 }
 
-fn left_out(launches: &[&Launch]) -> Vec<Finding> {
+fn left_out(launches: &[&Launch], measured: &[Series]) -> Vec<Finding> {
     let skipped = launches.iter().flat_map(|launch| &launch.reading.skipped).unique();
     let by_reason = skipped
         .map(|((benchmark, size), reason)| ((*benchmark, reason), Bytes(size.unwrap_or(0))))
         .into_group_map();
-    // That an empty or a two-byte message cannot be summed is no news.
-    let notable = by_reason.into_iter().filter(|(_, sizes)| sizes.iter().any(|size| size.0 > 3)).sorted();
+    // That an empty or a two-byte message cannot be summed is no news, unless nothing else is left.
+    let is_notable = |((benchmark, _), sizes): &((&str, &String), Vec<Bytes>)| {
+        sizes.iter().any(|size| size.0 > 3) || measured.iter().all(|series| series.benchmark != *benchmark)
+    };
+    let notable = by_reason.into_iter().filter(is_notable).sorted();
     let finding = |((benchmark, reason), sizes): ((&str, &String), Vec<Bytes>)| {
         let message = format!("{benchmark} left out {}.", some_of(&sizes, 12));
         Finding::new(

@@ -2,7 +2,7 @@
 
 use super::known::telling_lines;
 use crate::ingest::{Death, Launch};
-use crate::model::{Bytes, Code, Finding, Kernel, Matrix, Position};
+use crate::model::{Bytes, Code, Finding, Kernel, Matrix, OUTPUT_LIMIT, Position};
 use nix::sys::signal::Signal;
 
 pub fn place((benchmark, size): Position) -> String {
@@ -48,6 +48,11 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
                 Code::Hang,
                 format!("The launch was ended {at}, after {}.", launch.timeout.unwrap_or(matrix.timeout)),
                 "If it was only slow, raise `timeout`. ",
+            ),
+            Death::Flood => (
+                Code::OutputFlood,
+                format!("The launch was ended {at}, after it had printed {OUTPUT_LIMIT}."),
+                "Mend what it repeats, or make it less verbose. ",
             ),
             Death::Crash => (Code::Crash, format!("The launch died {at} ({}).", status(launch.status)), ""),
             Death::OutOfMemory if launch.is_application => (

@@ -10,6 +10,7 @@
     - "Read -1, expected...errno = 1"
     - "Cannot read from remote process"
     - "CMA is not available"
+    - "not available due to different user namespaces"
     - "Assertion `cbytes > 0' failed"
   cause: Each rank has its own user namespace, and Linux forbids them to reach into each other's memory.
   fix: "Use `mode: sharens` (Apptainer 1.3 or later) or `mode: suid`."
@@ -24,6 +25,12 @@
   match: *peer_memory
   cause: A rank was not allowed to reach into the memory of another on its node.
   fix: Give a node's ranks one user and PID namespace, check kernel.yama.ptrace_scope, or use the variant `no-cma`.
+
+- code: shared-memory-denied
+  always: true
+  match: ["not available due to restrictive ptrace"]
+  cause: The node's ptrace settings keep a rank from reaching into the memory of another.
+  fix: An admin can set kernel.yama.ptrace_scope to 0 or 1. The variant `no-cma` copies through shared memory instead.
 
 - code: sharens-race
   match:
@@ -81,12 +88,22 @@
 - code: glibc-clash
   match: ["version `GLIBC_...not found", "version `GLIBCXX_...not found", "undefined symbol...GLIBC_"]
   cause: A program or library from the host needs a newer glibc than the image has.
-  fix: Use an image at least as new as the host, or build the kernel into the image (`mpimatrix image`) and name it as the image's `kernel`, with `model` contained.
+  fix: With `model` bind, use an image at least as new as the host. Otherwise use the release tarball's kernels, which need only glibc 2.17.
+
+- code: missing-library
+  match: ["mpimatrix: no library defines MPI_Init"]
+  cause: The ranks found no MPI.
+  fix: For an image, set its `prefix` or `setup` so that its MPI is found, or use `model` bind if it has none.
+
+- code: library-mismatch
+  match: ["mpimatrix: no prebuilt kernel fits"]
+  cause: None of the prebuilt kernels can run on the MPI that the ranks found.
+  fix: For the host, set the MPI's `compile` to true. Give an image its own `kernel`, as `mpimatrix image` does.
 
 - code: missing-library
   match: ["error while loading shared libraries"]
   cause: The loader cannot find a library that the program needs.
-  fix: Set the image's `prefix` or `setup` so that its MPI is found. If its library has another name than the host's, give the image its own `kernel`.
+  fix: Set the image's `prefix` or `setup` so that its MPI is found. If its library has another name than the host's, use the release tarball's kernels, or give the image its own `kernel`.
 
 - code: library-mismatch
   match: ["symbol lookup error"]
@@ -100,11 +117,12 @@
     - "no userspace device-specific driver found"
     - "Failed to allocate CP"
     - "fi_enable failed"
+    - "OFI call ep_enable failed"
   cause: The MPI could not open the fast network.
   fix: Install the fabric's user-space libraries in the image or use `model` bind, and check the device names in its variables.
 
 - code: no-transport
-  match: ["OFI addrinfo() failed", "OFI fi_getinfo() failed", "No components were able to be opened in the pml framework", "PML...cannot be selected"]
+  match: ["OFI addrinfo() failed", "OFI fi_getinfo() fail", "OFI call getinfo failed", "No components were able to be opened in the pml framework", "PML...cannot be selected"]
   cause: The MPI found no transport that fits its settings.
   fix: Check FI_PROVIDER and the MPI's transport variables against `fi_info` or `ompi_info`. Forcing TCP would only hide this.
 
@@ -166,6 +184,11 @@
   fix: Check the runtime's `path` and `modules`, and the `kernel`, `osu`, `imb` or `applications` of the MPI and the image.
 
 - code: layout-refused
-  match: ["Unable to create step for job", "not enough slots available", "This test requires...processes"]
+  match: ["More processors requested than permitted", "Unable to create step...node configuration is not available", "Unable to create step...Node count specification invalid", "not enough slots available", "This test requires...processes"]
   cause: The launcher or the program refused this layout of ranks.
   fix: Lower `ranks_per_node` or change `binding`. osu_bibw needs exactly two ranks, and osu_mbw_mr an even number.
+
+- code: step-refused
+  match: ["Unable to create step for job"]
+  cause: Slurm refused to start this launch, for the reason at the end of its line.
+  fix: Check that reason against the variant's `launcher_args` and the options under `slurm`.

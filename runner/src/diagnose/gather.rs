@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 pub fn facts(context: &Context, rounds: &[Round]) -> Facts {
-    let mut facts = seen_by_ranks(rounds);
+    let mut facts = seen_by_ranks(rounds, context.setup.axes.ranks());
     if !rounds.is_empty() {
         note_container(context, &mut facts);
     }
@@ -21,6 +21,7 @@ pub fn facts(context: &Context, rounds: &[Round]) -> Facts {
     if !rounds.is_empty() {
         let kernel =
             built.and_then(|mpi| mpi.kernel.clone()).filter(|_| workload::needs_kernel(context.setup));
+        facts.note(Fact::KernelOrigin, kernel_origin(context, rounds).unwrap_or_default());
         facts.note(Fact::BenchmarkKernel, kernel.unwrap_or_default());
         note_interleaving(rounds, &mut facts);
         note_settings(context, &mut facts);
@@ -29,8 +30,14 @@ pub fn facts(context: &Context, rounds: &[Round]) -> Facts {
     facts
 }
 
+fn kernel_origin(Context { build, setup, .. }: &Context, rounds: &[Round]) -> Option<String> {
+    let origin = build.mpi.get(&setup.stack_name)?.origin.filter(|_| workload::needs_kernel(setup))?;
+    let mut abis = rounds.iter().flat_map(|round| &round.launches).map(|launch| &launch.evidence.abi);
+    Some(abis.find(|abi| !abi.is_empty()).map_or(origin.to_string(), |abi| format!("{origin}, {abi} ABI")))
+}
+
 /// An application says less of its MPI than a kernel does, and in other words, so it only fills the gaps.
-fn seen_by_ranks(rounds: &[Round]) -> Facts {
+fn seen_by_ranks(rounds: &[Round], ranks: u64) -> Facts {
     let (mut of_kernels, mut of_applications) = (Facts::default(), IndexMap::new());
     for launch in rounds.iter().flat_map(|round| &round.launches) {
         let facts = if launch.is_application {
@@ -38,13 +45,13 @@ fn seen_by_ranks(rounds: &[Round]) -> Facts {
         } else {
             &mut of_kernels
         };
-        note_launch(launch, facts);
+        note_launch(launch, ranks, facts);
     }
     of_applications.into_values().for_each(|facts| of_kernels.complete_with(facts));
     of_kernels
 }
 
-fn note_launch(launch: &Launch, facts: &mut Facts) {
+fn note_launch(launch: &Launch, ranks: u64, facts: &mut Facts) {
     let evidence = &launch.evidence;
     let of_ranks = |fact: fn(&Place) -> &String| evidence.ranks.iter().map(fact).sorted().dedup().join(", ");
     facts.note(Fact::MpiVersion, &evidence.mpi_version);
@@ -58,8 +65,9 @@ fn note_launch(launch: &Launch, facts: &mut Facts) {
         Fact::GpuDriver,
         evidence.gpu_drivers.iter().filter(|driver| !driver.is_empty()).sorted().dedup().join(", "),
     );
-    if launch.has_started() {
-        facts.note(Fact::Nodes, of_ranks(|rank| &rank.host));
+    // From fewer ranks these would seem to have changed.
+    if launch.has_started() && evidence.cpus().len() as u64 >= ranks {
+        facts.note(Fact::Nodes, evidence.cpus().iter().map(|(host, _)| host).sorted().dedup().join(", "));
         facts.note(Fact::Binding, placement::describe(evidence));
     }
     facts.note(Fact::OfApplication(launch.part.clone(), "program"), &evidence.program);

@@ -28,7 +28,21 @@ pub fn contradictions(label: &Label, job: &Place, launch: &Launch) -> Vec<Findin
             finding.advice
         );
     }
-    [singletons, layout, target, mode, environment(label, evidence), mpi].into_iter().flatten().collect()
+    let found = [singletons, layout, target, mode, environment(label, evidence), mpi];
+    let mut findings = found.into_iter().flatten().collect_vec();
+    if findings.is_empty() && launch.lacks_evidence(label.axes.ranks()) {
+        findings.push(Finding::new(
+            Code::EvidenceLost,
+            "Some lines of evidence were lost, so a launch was not checked in full.",
+            format!(
+                "{} of {} ranks were heard from, or other lines are missing.",
+                evidence.cpus().len(),
+                label.axes.ranks()
+            ),
+            "The data are kept. Launchers can drop or garble lines when many ranks print at once.",
+        ));
+    }
+    findings
 }
 
 fn singletons(axes: &Axes, evidence: &Evidence) -> Option<Finding> {
@@ -54,12 +68,15 @@ fn layout(axes: &Axes, launch: &Launch) -> Option<Finding> {
     let evidence = &launch.evidence;
     let per_host = evidence.cpus().into_iter().counts_by(|(host, _)| host);
     let seen = per_host.iter().sorted().map(|(host, ranks)| format!("{ranks} on {host}")).join(", ");
-    // A launch that died early may not have heard from every rank.
-    let heard_all = launch.reading.finished || evidence.ranks.len() as u64 >= axes.ranks();
-    let is_placed = per_host.len() as u64 == axes.nodes()
-        && per_host.values().all(|&n| n as u64 == axes.ranks_per_node());
-    let world = evidence.world_sizes.iter().find(|&&size| size != axes.ranks());
-    (world.is_some() || (heard_all && !is_placed)).then(|| {
+    let is_too_many =
+        per_host.len() as u64 > axes.nodes() || per_host.values().any(|&n| n as u64 > axes.ranks_per_node());
+    // Too few may be lost lines: if a count says that all ranks were there, or if just one is missing.
+    // A launch that died early has not heard from every rank anyway.
+    let counts = evidence.world_sizes.iter().chain(&evidence.ranks_started).collect_vec();
+    let is_too_few =
+        launch.reading.finished && counts.is_empty() && evidence.cpus().len() as u64 + 1 < axes.ranks();
+    let world = counts.into_iter().find(|&&size| size != axes.ranks());
+    (world.is_some() || is_too_many || is_too_few).then(|| {
         Finding::new(
             Code::WrongLayout,
             format!(
@@ -153,7 +170,7 @@ fn environment(label: &Label, evidence: &Evidence) -> Option<Finding> {
     let problem = |(host, (name, wanted)): (&String, (&String, &String))| {
         let wanted = wanted.replace(['\t', '\n', '\r'], " ");
         match evidence.environments.get(host).and_then(|environment| environment.get(name)) {
-            None => Some(format!("{name} is not set on {host}")),
+            None => Some(format!("{name} is not set on {host}")).filter(|_| !evidence.has_gaps()),
             // Runtimes and launchers add their own folders to search paths.
             Some(Some(found)) if *found != wanted && !(name.ends_with("PATH") && found.contains(&wanted)) => {
                 Some(format!("{name} is `{found}` on {host}, not `{wanted}`"))
@@ -161,13 +178,16 @@ fn environment(label: &Label, evidence: &Evidence) -> Option<Finding> {
             Some(_) => None,
         }
     };
-    let problems = evidence
-        .online_cpus
-        .keys()
-        .cartesian_product(label.environment)
-        .filter_map(problem)
-        .take(8)
-        .join("\n");
+    let (listing, others): (Vec<_>, Vec<_>) =
+        evidence.nodes.iter().partition(|(_, node)| node.lists_variables);
+    let differing =
+        listing.first().into_iter().cartesian_product(others).filter_map(|(first, (host, node))| {
+            (node.sum_of_variables != first.1.sum_of_variables)
+                .then(|| format!("{host} has other values than {} for some of them", first.0))
+        });
+    let listed =
+        listing.iter().map(|(host, _)| *host).cartesian_product(label.environment).filter_map(problem);
+    let problems = listed.chain(differing).take(8).join("\n");
     let advice =
         "Check the image's `setup`, the runtime's `env` template, and launcher arguments such as --export.";
     (!problems.is_empty()).then(|| {
@@ -180,7 +200,7 @@ fn mpi(label: &Label, evidence: &Evidence) -> Option<Finding> {
     let named = Family::of(axes.mpi()).zip(Family::of(&evidence.mpi_version));
     // Nodes may reach one installation through different links, so only the path's end is compared.
     let ending = |path: &str| path.rsplit('/').take(3).join("/");
-    let (message, advice) = match is_in_image(library, &evidence.mounts) {
+    let (message, advice) = match is_in_image(library, &evidence.mounts).filter(|_| !evidence.has_gaps()) {
         _ if named.is_some_and(|(named, found)| named != found) => (
             format!("This cell is labelled {}, but another MPI ran.", axes.mpi()),
             "Check the MPI's `mpicc`, `modules`, `prefix` and `kernel`, and which MPI the image holds.",

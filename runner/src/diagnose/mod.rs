@@ -34,7 +34,7 @@ fn known_failures(campaign: &Campaign) -> Result<KnownFailures> {
 pub fn cells(campaign: &Campaign) -> Result<Vec<CellResult>> {
     let manifest = &campaign.manifest;
     let (build, known) = (Build::read(campaign)?, known_failures(campaign)?);
-    let imported = ingest::import::by_cell(campaign)?;
+    let imported = ingest::import::by_cell(campaign, &manifest.imports)?;
     let mut planned = vec![0; manifest.cells.len()];
     for job in &manifest.jobs {
         job.cells.iter().for_each(|&cell| planned[cell] += job.rounds().count());

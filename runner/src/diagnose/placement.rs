@@ -29,23 +29,64 @@ pub fn findings(setup: &Setup, launch: &Launch) -> Vec<Finding> {
     // A kernel starts no threads, however many it has room for.
     let busy_threads = if launch.is_application { threads } else { 1 };
     let unbound = unbound(binding, threads, &launch.evidence).filter(|_| should_bind);
-    unbound.into_iter().chain(crowded(busy_threads, &launch.evidence)).collect()
+    let sharing = crowded(busy_threads, &launch.evidence).or_else(|| shared_core(&launch.evidence));
+    unbound.into_iter().chain(sharing).collect()
+}
+
+/// The CPUs of each core of a node, if it is like the first.
+fn cores_of(evidence: &Evidence, host: &str) -> Option<Vec<BTreeSet<u16>>> {
+    let (online, cores) = evidence.cores.as_ref()?;
+    (evidence.nodes.get(host)?.online_cpus == *online)
+        .then(|| cores.iter().map(|core| cpu_set(core)).collect())
+}
+
+/// Each distinct way in which a node's ranks are bound, with one such node. A large job has few.
+fn distinct_nodes(evidence: &Evidence) -> Vec<(&str, Vec<&str>)> {
+    let by_host = evidence.cpus().into_iter().into_group_map().into_iter().sorted();
+    let online = |host: &str| evidence.nodes.get(host).map(|node| &node.online_cpus);
+    by_host.unique_by(|(host, ranks)| (online(host), ranks.clone())).collect()
+}
+
+fn shared_core(evidence: &Evidence) -> Option<Finding> {
+    let on_node = |(host, ranks): (&str, Vec<&str>)| {
+        let ranks = ranks.into_iter().map(cpu_set).filter(|cpus| !cpus.is_empty()).collect_vec();
+        let confined_to = |core: &BTreeSet<u16>| ranks.iter().filter(|cpus| cpus.is_subset(core)).count();
+        let cores = cores_of(evidence, host)?;
+        let core = cores.iter().find(|core| confined_to(core) > 1)?;
+        Some(format!(
+            "{} ranks were on the core with CPUs {} of {host}.",
+            confined_to(core),
+            core.iter().join(",")
+        ))
+    };
+    Some(Finding::new(
+        Code::SharedCore,
+        "Ranks ran on hardware threads of one core, which share its time and its caches.",
+        distinct_nodes(evidence).into_iter().find_map(on_node)?,
+        "Lower `ranks_per_node`, use `binding: cores` on exclusive nodes, or add --threads-per-core=1 to `slurm.options`.",
+    ))
 }
 
 fn unbound(binding: &str, threads: usize, evidence: &Evidence) -> Option<Finding> {
-    let is_everywhere = |(host, cpus): &(&str, &str)| {
-        let (online, allowed) =
-            (evidence.online_cpus.get(*host).map(|online| cpu_set(online)), cpu_set(cpus));
+    let roams = |host: &str, cores: Option<&[BTreeSet<u16>]>, cpus: &str| {
+        let allowed = cpu_set(cpus);
+        if let Some(cores) = cores {
+            return cores.iter().filter(|core| !core.is_disjoint(&allowed)).count() > threads;
+        }
+        let online = evidence.nodes.get(host).map(|node| cpu_set(&node.online_cpus));
         // No core has more than eight threads.
         online.is_some_and(|online| online.len() > threads && allowed == online)
             || allowed.len() > 8 * threads
     };
-    let (host, cpus) = evidence.cpus().into_iter().find(is_everywhere)?;
+    let (host, cpus) = distinct_nodes(evidence).into_iter().find_map(|(host, ranks)| {
+        let cores = cores_of(evidence, host);
+        Some((host, ranks.into_iter().find(|cpus| roams(host, cores.as_deref(), cpus))?))
+    })?;
     Some(Finding::new(
         Code::Unbound,
         format!("Ranks were not bound to {binding}, so they may have moved while being timed."),
         format!("A rank on {host} could run on CPUs {cpus}."),
-        "Slurm binds only with TaskPlugin=task/affinity or task/cgroup. To accept this, set `binding: none`.",
+        "Slurm binds only with task/affinity in its TaskPlugin; task/cgroup alone just fences a step. To accept this, set `binding: none`.",
     ))
 }
 
@@ -53,7 +94,8 @@ fn unbound(binding: &str, threads: usize, evidence: &Evidence) -> Option<Finding
 fn ranks_by_machine(evidence: &Evidence) -> Vec<Vec<(&str, BTreeSet<u16>)>> {
     let boots: HashMap<&str, &str> = evidence.ranks.iter().map(|rank| (&*rank.host, &*rank.boot)).collect();
     let ranks = evidence.cpus().into_iter().map(|(host, cpus)| (host, cpu_set(cpus)));
-    ranks.into_group_map_by(|(host, _)| boots.get(host)).into_values().sorted().collect()
+    let machine = |host| boots.get(host).copied().unwrap_or(host);
+    ranks.into_group_map_by(|(host, _)| machine(*host)).into_values().sorted().collect()
 }
 
 fn crowded(threads: usize, evidence: &Evidence) -> Option<Finding> {

@@ -1,6 +1,8 @@
 //! What a launch's ranks saw.
 
+use super::{Counters, OwnTraffic};
 use crate::protocol::{Kind, Record};
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// A rank's surroundings, or the job script's own.
@@ -35,30 +37,38 @@ pub struct Mount {
     pub point: String,
 }
 
-/// Bytes sent by one node so far.
 #[derive(Clone, Debug, Default)]
-pub struct Counters {
-    pub loopback: u64,
-    pub ip: u64,
-    pub fabric: u64,
-    /// The node's fast fabric devices.
-    pub fabrics: String,
+pub struct Node {
+    pub online_cpus: String,
+    /// Whether it has listed its variables. Otherwise it gives only a checksum of those that were asked for.
+    pub lists_variables: bool,
+    pub sum_of_variables: String,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
+    /// The first two of each node. Format 1 has them all.
     pub ranks: Vec<Place>,
+    /// How many ranks the launcher says that it started.
+    pub ranks_started: Option<u64>,
     /// The world size that each process was told.
     pub world_sizes: Vec<u64>,
-    /// Host and allowed CPUs after MPI_Init, which only the built-in kernel can give.
+    /// Each rank's host and allowed CPUs: after MPI_Init from the built-in kernel, and otherwise before.
     pub bindings: Vec<(String, String)>,
-    pub online_cpus: BTreeMap<String, String>,
+    pub nodes: BTreeMap<String, Node>,
+    /// The CPUs that are online on the first node, and those of each of its cores.
+    pub cores: Option<(String, Vec<String>)>,
     pub libc: String,
     /// By host, then name. A secret's value is withheld.
     pub environments: BTreeMap<String, BTreeMap<String, Option<String>>>,
     pub mounts: Vec<Mount>,
     pub before: BTreeMap<String, Counters>,
     pub after: BTreeMap<String, Counters>,
+    pub own_traffic: Option<OwnTraffic>,
+    /// The fabric libraries in a container's usual folders.
+    pub installed: Option<Vec<String>>,
+    /// That of the prebuilt kernel that was picked.
+    pub abi: String,
     pub mpi_version: String,
     pub mpi_library: String,
     pub libfabric: String,
@@ -67,20 +77,37 @@ pub struct Evidence {
     pub gpu_drivers: Vec<String>,
     /// The file that an application's command led to.
     pub program: String,
+    /// How many lines the rank wrappers say they wrote, and how many of those were read.
+    pub(super) lines_written: usize,
+    pub(super) lines_read: usize,
 }
 
 impl Evidence {
     pub fn absorb(&mut self, record: Record) {
+        use Kind::{Env, Gpu, Installed, Program, Rank};
+        let is_counted =
+            matches!(record.kind, Rank | Kind::Node | Gpu | Env | Kind::Mount | Installed | Program);
+        self.lines_read += usize::from(is_counted);
         match record.kind {
-            Kind::Rank => self.ranks.push(Place::read(record)),
+            Kind::Probed => self.lines_written += record.number("lines").unwrap_or(0u16) as usize,
+            Kind::Rank => {
+                self.ranks.push(Place::read(record));
+                self.ranks_started = record.number("of").or(self.ranks_started);
+            }
             Kind::World => {
                 self.world_sizes.extend(record.number::<u64>("size"));
-                self.bindings.push((record.text("host"), record.text("cpus")));
+                self.bindings.extend(record.get("host").map(|host| (host.into(), record.text("cpus"))));
             }
-            Kind::Node => {
-                self.online_cpus.insert(record.text("host"), record.text("online"));
-                self.libc = record.text("libc");
+            Kind::Bound => {
+                let (hosts, cpus) = (record.text("hosts"), record.text("cpus"));
+                let ranks = hosts.split(',').cartesian_product(cpus.split(' '));
+                self.bindings.extend(ranks.map(|(host, cpus)| (host.into(), cpus.into())));
             }
+            Kind::Node => self.absorb_node(record),
+            Kind::Installed => {
+                self.installed = Some(record.text("libraries").split_whitespace().map(String::from).collect())
+            }
+            Kind::Path => self.own_traffic = Some(OwnTraffic::read(record)),
             Kind::Env => {
                 let environment = self.environments.entry(record.text("host")).or_default();
                 environment.insert(record.text("name"), record.get("value").map(String::from));
@@ -91,9 +118,7 @@ impl Evidence {
                 self.mounts.push(Mount { device, source, point });
             }
             Kind::Traffic => {
-                let [loopback, ip, fabric] =
-                    ["loopback", "ip", "fabric"].map(|key| record.number(key).unwrap_or(0));
-                let counters = Counters { loopback, ip, fabric, fabrics: record.text("fabrics") };
+                let counters = Counters::read(record);
                 // Where several ranks of a node report, the first and the last reading span the launch.
                 if record.get("when") == Some("before") {
                     self.before.entry(record.text("host")).or_insert(counters);
@@ -105,13 +130,32 @@ impl Evidence {
                 let version = record.text("version");
                 let version = version.split(", package").next().unwrap_or_default();
                 self.mpi_version = version.split_whitespace().collect::<Vec<_>>().join(" ");
-                [self.mpi_library, self.libfabric, self.ucx] =
-                    ["library", "libfabric", "ucx"].map(|key| record.text(key));
+                [self.mpi_library, self.libfabric, self.ucx, self.abi] =
+                    ["library", "libfabric", "ucx", "abi"].map(|key| record.text(key));
             }
             Kind::Gpu => self.gpu_drivers.push(record.text("driver")),
             Kind::Program => self.program = record.text("path"),
             _ => {}
         }
+    }
+
+    fn absorb_node(&mut self, record: Record) {
+        let node = Node {
+            online_cpus: record.text("online"),
+            lists_variables: record.get("lists") != Some("0"),
+            sum_of_variables: record.text("asked"),
+        };
+        let cores = record.text("cores").split_whitespace().map(String::from).collect_vec();
+        if !cores.is_empty() {
+            self.cores = Some((node.online_cpus.clone(), cores));
+        }
+        self.nodes.insert(record.text("host"), node);
+        self.libc = record.text("libc");
+    }
+
+    /// Whether a launcher lost or garbled some of the rank wrappers' lines, so that what is absent proves nothing.
+    pub fn has_gaps(&self) -> bool {
+        self.lines_read < self.lines_written
     }
 
     /// Each rank's host and allowed CPUs, as late as they were seen.

@@ -1,12 +1,12 @@
 //! Imported files: which cell each table and row belongs to, and the series that they make.
 
 use super::sheet::{self, Entry};
-use crate::error::Result;
+use crate::error::{Error, IoContext, Result};
 use crate::files;
 use crate::model::{Axes, Axis, Unit};
 use crate::stats::{Row, Series, median};
-use crate::store::Campaign;
-use crate::text::shorten;
+use crate::store::{Campaign, Import};
+use crate::text::{digest, shorten};
 use crate::workload::tables::{self, Table};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -36,11 +36,32 @@ pub fn name_of(labels: &Axes, table: &Table) -> String {
     labels.gpu().and_then(|gpu| table.name_with_buffers(gpu).ok()).unwrap_or_else(|| table.benchmark.clone())
 }
 
-pub fn by_cell(campaign: &Campaign) -> Result<HashMap<Axes, Imported>> {
+/// The text that a campaign keeps of an import, if it is still what was imported.
+pub fn stored_text(campaign: &Campaign, import: &Import) -> Result<String> {
+    let file = campaign.imported(import);
+    let bytes = std::fs::read(&file).or_else(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => Ok(Vec::new()),
+        _ => Err(error).reading(&file),
+    })?;
+    let text = files::decode(&bytes);
+    // Git may have changed the line ends.
+    if digest(&bytes) == import.digest || digest(&text) == import.digest {
+        return Ok(text);
+    }
+    Err(Error::input(
+        format!("{}, the campaign's copy of {}, is missing or damaged", file.display(), import.name),
+        "import that file again, which restores it",
+    ))
+}
+
+pub fn by_cell<'a>(
+    campaign: &Campaign,
+    imports: impl IntoIterator<Item = &'a Import>,
+) -> Result<HashMap<Axes, Imported>> {
     let mut by_cell: HashMap<Axes, Imported> = HashMap::new();
-    for import in &campaign.manifest.imports {
+    for import in imports {
         let (file, labels) = (campaign.imported(import), &import.labels);
-        let text = files::read_text(&file)?;
+        let text = stored_text(campaign, import)?;
         if import.is_table {
             for (axes, entries) in
                 sheet::read_stored(&file, &text)?.into_iter().into_group_map_by(|entry| entry.axes.clone())

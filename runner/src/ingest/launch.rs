@@ -14,6 +14,8 @@ pub enum Death {
     Timeout,
     Crash,
     OutOfMemory,
+    /// It printed more than the limit.
+    Flood,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -72,7 +74,7 @@ impl Launch {
             ..Self::default()
         };
         let course = launch.read_records(&logs.output);
-        launch.was_stopped = matches!(entry.get("ending"), Some("stall" | "timeout"));
+        launch.was_stopped = matches!(entry.get("ending"), Some("stall" | "timeout" | "flood"));
         let output = Output {
             text: &logs.output,
             errors: &logs.errors,
@@ -99,7 +101,8 @@ impl Launch {
                     self.command = record.get("command").map_or(self.command.clone(), String::from);
                 }
                 Kind::Probed => {
-                    course.longest_probe = course.longest_probe.max(record.number("micros").unwrap_or(0))
+                    course.longest_probe = course.longest_probe.max(record.number("micros").unwrap_or(0));
+                    self.evidence.absorb(record);
                 }
                 Kind::OutOfMemory => course.out_of_memory = true,
                 Kind::Exit => {
@@ -120,6 +123,7 @@ impl Launch {
             Some("called-off") => return self.status = 0,
             Some("stall") => Death::Stall,
             Some("timeout") => Death::Timeout,
+            Some("flood") => Death::Flood,
             _ if course.out_of_memory || says_out_of_memory() => Death::OutOfMemory,
             _ => Death::Crash,
         };
@@ -140,6 +144,12 @@ impl Launch {
     /// Whether all its ranks are known to have started. One that died sooner has heard from only some.
     pub fn has_started(&self) -> bool {
         self.reading.finished || (self.reading.position.is_some() && !self.is_application)
+    }
+
+    /// Whether lines of its evidence were lost on their way from the ranks.
+    pub fn lacks_evidence(&self, ranks: u64) -> bool {
+        let evidence = &self.evidence;
+        evidence.has_gaps() || (self.reading.finished && (evidence.cpus().len() as u64) < ranks)
     }
 
     /// Whether everything that it set out to measure was measured.

@@ -3,25 +3,21 @@
 mod evidence;
 pub mod import;
 mod launch;
+mod log;
 pub mod sheet;
+mod traffic;
 
-pub use evidence::{Counters, Evidence, Mount, Place};
+pub use evidence::{Evidence, Mount, Place};
 pub use launch::{Death, Launch};
+pub use traffic::{Counters, OwnTraffic};
 
-use crate::error::{IoContext, Result};
-use crate::protocol::{Kind, Record, is_record, records};
+use crate::error::Result;
+use crate::protocol::{Kind, Record, records};
 use crate::store::Campaign;
 use crate::words;
 use crate::workload::{self, Workload};
 use launch::Logs;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::Path;
-
-/// Of a log's other lines, this much is kept: an MPI can repeat one complaint for gigabytes.
-const NOISE_LIMIT: usize = 1 << 20;
-/// Any line of an application's may hold a result.
-const APPLICATION_LIMIT: usize = 64 << 20;
+use log::{APPLICATION_LIMIT, NOISE_LIMIT, read_log};
 
 words!(Apart { Failing = "failing", Misfit = "misfit", NoPartner = "no-partner", NoOverlap = "no-overlap" });
 
@@ -98,7 +94,9 @@ impl Reader<'_> {
         let limit = if workload.is_application() { APPLICATION_LIMIT } else { NOISE_LIMIT };
         let read =
             |ending: &str| read_log(&self.campaign.raw(self.cell).join(format!("{name}.{ending}")), limit);
-        let Some(output) = read("out")? else { return Ok(None) };
+        // Format 1 records no length, but a launch that exited well has written something.
+        let least_bytes = entry.number("bytes").unwrap_or(u64::from(entry.get("status") == Some("0")));
+        let Some(output) = read("out")?.filter(|log| log.bytes >= least_bytes) else { return Ok(None) };
         let files = (0..workload.kept_files().len()).map(|index| read(&format!("file{index}")));
         let files = files.collect::<Result<Vec<_>>>()?;
         let is_cut_short = files.iter().flatten().chain([&output]).any(|log| log.is_cut_short);
@@ -111,35 +109,4 @@ impl Reader<'_> {
         let log = format!("raw/{}/{name}", self.campaign.manifest.cells[self.cell].id);
         Ok(Some(Launch { log, ..Launch::read(entry, &**workload, logs) }))
     }
-}
-
-#[derive(Default)]
-struct Log {
-    text: String,
-    is_cut_short: bool,
-}
-
-/// Keeps our own lines and what may be a table's, and up to `limit` bytes of others.
-fn read_log(path: &Path, limit: usize) -> Result<Option<Log>> {
-    let mut file = match File::open(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
-        opened => BufReader::new(opened.reading(path)?),
-    };
-    let (mut log, mut line, mut noise) = (Log::default(), Vec::new(), 0);
-    while file.read_until(b'\n', &mut line).reading(path)? > 0 {
-        let decoded = String::from_utf8_lossy(&line);
-        let may_be_a_row = decoded.trim_start().starts_with(|c: char| c == '#' || c.is_ascii_digit());
-        let is_data = is_record(&decoded) || (may_be_a_row && log.text.len() < APPLICATION_LIMIT);
-        if is_data || noise < limit {
-            noise += if is_data { 0 } else { decoded.len() };
-            log.text += &decoded;
-        } else {
-            log.is_cut_short = true;
-        }
-        if log.text.len() >= APPLICATION_LIMIT {
-            noise = limit;
-        }
-        line.clear();
-    }
-    Ok(Some(log))
 }

@@ -18,8 +18,11 @@ pub enum Fact {
     Nodes,
     Binding,
     Transport,
+    /// The transport in an admin's words.
+    Path,
     Interleave,
     BenchmarkKernel,
+    KernelOrigin,
     Image,
     ImageDigest,
     Runtime,
@@ -47,6 +50,8 @@ impl Display for Fact {
             Self::Nodes => "nodes",
             Self::Binding => "binding",
             Self::Transport => "transport",
+            Self::Path => "path",
+            Self::KernelOrigin => "benchmark kernel origin",
             Self::Interleave => "interleave",
             Self::BenchmarkKernel => "benchmark kernel",
             Self::Image => "image",
@@ -124,8 +129,9 @@ impl Facts {
         let both_ran = [self, old].iter().all(|facts| facts.0.contains_key(&Fact::Os));
         let mut changes = Vec::new();
         for fact in self.0.keys().chain(old.0.keys()).unique() {
-            // Format 1 records no benchmark kernel, and not every MPI's version can be read.
-            let absence_tells = both_ran && !matches!(fact, Fact::BenchmarkKernel | Fact::MpiVersion);
+            // Format 1 records nothing of the kernel or the path, and not every MPI's version can be read.
+            let may_be_unknown = [Fact::BenchmarkKernel, Fact::KernelOrigin, Fact::Path, Fact::MpiVersion];
+            let absence_tells = both_ran && !may_be_unknown.contains(fact);
             let (before, now) = (old.0.get(fact), self.0.get(fact));
             if before != now && (absence_tells || (before.is_some() && now.is_some())) {
                 changes.push(Change { what: fact.clone(), old: old.text(fact), new: self.text(fact) });

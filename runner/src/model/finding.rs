@@ -36,6 +36,7 @@ codes! {
     Symptom {
         Hang = "hang",
         Crash = "crash",
+        OutputFlood = "output-flood",
         SpawnFailed = "spawn-failed",
         ResultsLost = "results-lost",
         NoSuccess = "no-success",
@@ -54,6 +55,9 @@ codes! {
         NotRebooted = "not-rebooted",
         Unbound = "unbound",
         Oversubscribed = "oversubscribed",
+        SharedCore = "shared-core",
+        IdleRoce = "idle-roce",
+        EvidenceLost = "evidence-lost",
         Unstable = "unstable",
         SizesLeftOut = "sizes-left-out",
         NoTurns = "no-turns",

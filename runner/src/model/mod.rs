@@ -37,3 +37,6 @@ pub use settings::*;
 pub use setup::Setup;
 pub use shapes::Repeats;
 pub use words::*;
+
+/// A launch that prints more than this on one stream is ended.
+pub const OUTPUT_LIMIT: Bytes = Bytes(128 << 20);

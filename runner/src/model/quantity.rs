@@ -201,22 +201,37 @@ pub struct Bandwidth(pub f64);
 impl FromStr for Bandwidth {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        // Only here does case carry meaning: Gb/s is bits and GB/s is bytes.
-        let has_capital = text.contains(['K', 'M', 'G', 'T']);
-        let is_bits = text.to_lowercase().contains("bit")
-            || text.contains("bps")
-            || (has_capital && text.contains("b/") && !text.contains("ib/"));
         let factor = |unit: &str| {
             let amount = ["/s", "/sec", "ps"].iter().find_map(|per| unit.strip_suffix(per))?;
             let prefix =
                 ["bits", "bit", "bytes", "byte", "b"].iter().find_map(|base| amount.strip_suffix(base))?;
             let power = ["", "k", "m", "g", "t"].iter().position(|p| *p == prefix.trim_end_matches('i'))?;
             let step: f64 = if prefix.ends_with('i') { 1024.0 } else { 1000.0 };
-            Some(step.powi(power as i32) / if is_bits { 8e6 } else { 1e6 })
+            Some(step.powi(power as i32) / 1e6)
         };
-        quantity(text, factor)
-            .map(Self)
-            .ok_or(format!("`{text}` is not a bandwidth; write 20 GB/s or 100 Gbit/s"))
+        let as_bytes = quantity(text, factor)
+            .ok_or(format!("`{text}` is not a bandwidth; write 20 GB/s or 100 Gbit/s"))?;
+        match counts_bits(text) {
+            Some(true) => Ok(Self(as_bytes / 8.0)),
+            Some(false) => Ok(Self(as_bytes)),
+            None => Err(format!(
+                "`{text}` could be {} in bits or {} in bytes; write the unit as in Gbit/s or GB/s",
+                Self(as_bytes / 8.0),
+                Self(as_bytes)
+            )),
+        }
+    }
+}
+
+/// Only here does case carry meaning, and only where the unit shows that its writer minds case.
+fn counts_bits(bandwidth: &str) -> Option<bool> {
+    let lowered = bandwidth.to_lowercase();
+    if lowered.contains("bit") || bandwidth.contains("bps") {
+        Some(true)
+    } else if lowered.contains("byte") || bandwidth.contains("B/") || bandwidth.contains("Bps") {
+        Some(false)
+    } else {
+        (bandwidth.contains("b/") && bandwidth.contains(['K', 'M', 'G', 'T'])).then_some(true)
     }
 }
 
@@ -282,6 +297,7 @@ mod tests {
         assert_eq!("1..4MiB".parse::<SizeRange>().unwrap().sizes().len(), 23);
         assert_eq!("0..2".parse::<SizeRange>().unwrap().sizes(), [0, 1, 2]);
         assert_eq!("1000".parse::<SizeRange>().unwrap().sizes(), [1000]);
+        assert_eq!("3..3".parse::<SizeRange>().unwrap().sizes(), [3]);
         for text in ["4MiB..1", "5..7", "2GiB", "-1", "1.5", "4 MiBs", ""] {
             assert!(text.parse::<SizeRange>().is_err(), "{text}");
         }
@@ -303,8 +319,18 @@ mod tests {
     #[test]
     fn bits_and_bytes_are_told_apart() {
         let cases = [("20 GB/s", 20000.0), ("100 Gb/s", 12500.0), ("100Gbps", 12500.0), ("8 Mbit/s", 1.0)];
-        for (text, megabytes) in cases.into_iter().chain([("1 MiB/s", 1.048576), ("2 gb/s", 2000.0)]) {
+        for (text, megabytes) in cases.into_iter().chain([
+            ("1 MiB/s", 1.048576),
+            ("8 Mib/s", 1.048576),
+            ("8 gbps", 1000.0),
+            ("2 GBps", 2000.0),
+        ]) {
             assert_eq!(text.parse(), Ok(Bandwidth(megabytes)), "{text}");
+        }
+        for text in ["100 gb/s", "100 GBPS"] {
+            assert!(
+                text.parse::<Bandwidth>().unwrap_err().contains("12500 MB/s in bits or 100000 MB/s in bytes")
+            );
         }
         assert!("20".parse::<Bandwidth>().is_err());
         assert_eq!(["2us", "2 µs", "2000ns"].map(str::parse), [2.0; 3].map(|us| Ok(Latency(us))));

@@ -33,8 +33,10 @@ pub struct Mpi {
     pub env: Environment,
     pub mpicc: Option<String>,
     pub mpiexec: Option<String>,
-    /// A prebuilt kernel.
+    /// A kernel that you built.
     pub kernel: Option<String>,
+    /// Builds the kernel from source even where a prebuilt one fits.
+    pub compile: bool,
     /// The folder of the OSU programs.
     pub osu: Option<String>,
     /// IMB-MPI1, or its folder.
@@ -46,6 +48,9 @@ pub struct Mpi {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Image {
     pub path: String,
+    /// Says that only the compute nodes have it, so it is not looked for before submitting.
+    #[serde(default)]
+    pub only_on_nodes: bool,
     /// The MPI's folder inside the image.
     pub prefix: Option<String>,
     /// Shell lines, run inside the container.

@@ -1,9 +1,12 @@
 //! Fits a campaign's cells to its scheduler and its nodes.
 
 use crate::error::{Error, Result};
-use crate::model::{Axis, Launcher, Scheduler};
+use crate::model::{Axis, Bytes, Launcher, Scheduler, Seconds};
 use crate::site::{launcher, scheduler};
 use crate::store::Manifest;
+use crate::text::some_of;
+use crate::workload;
+use itertools::Itertools;
 use std::collections::HashMap;
 
 /// Refuses what the manifest's scheduler could not launch.
@@ -57,6 +60,41 @@ pub fn fill_nodes(manifest: &mut Manifest) -> Result<()> {
             return Err(Error::input(message, "lower `threads`, or exclude this cell"));
         }
         manifest.cells[place].axes.ranks_on_full_node = Some(ranks);
+    }
+    Ok(())
+}
+
+/// Raises a `timeout` that would end launches before they have used their `time_per_size`.
+pub fn make_room_in_timeout(manifest: &mut Manifest) {
+    let of_suites = (0..manifest.cells.len()).unique_by(|&cell| manifest.cells[cell].axes.suite());
+    let least =
+        |cell| workload::of(&manifest.setup(cell)).iter().map(|work| work.least_seconds()).sum::<f64>();
+    let needed = of_suites.map(least).fold(0.0, f64::max);
+    let given = manifest.matrix.timeout;
+    if 1.5 * needed > given.0 {
+        let matrix = &mut manifest.matrix;
+        matrix.applications.values_mut().for_each(|application| _ = application.timeout.get_or_insert(given));
+        matrix.timeout = Seconds((1.5 * needed + given.0).ceil());
+        manifest.notes.push(format!(
+            "`timeout` is raised from {given} to {}, since `time_per_size` gives a launch up to {needed:.0}s of work",
+            matrix.timeout
+        ));
+    }
+}
+
+/// Refuses a suite that could measure none of the sizes, and notes those that it will leave out.
+pub fn check_sizes(manifest: &mut Manifest) -> Result<()> {
+    for axes in manifest.cells.iter().map(|cell| &cell.axes).unique_by(|axes| axes.suite()) {
+        let (matrix, suite) = (&manifest.matrix, axes.suite());
+        let left_out = workload::sizes_left_out(matrix, axes).into_iter().map(Bytes).collect_vec();
+        let message =
+            format!("the {suite} suite measures only powers of two, and not {}", some_of(&left_out, 6));
+        if left_out.is_empty() {
+            continue;
+        } else if !matrix.message_sizes().iter().any(|size| size.is_power_of_two()) {
+            return Err(Error::input(message, "change `sizes`, or use `suite: builtin`"));
+        }
+        manifest.notes.push(message);
     }
     Ok(())
 }

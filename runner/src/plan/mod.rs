@@ -4,7 +4,7 @@ mod companies;
 mod estimate;
 mod fit;
 
-pub use fit::{check_launchers, fill_nodes};
+pub use fit::{check_launchers, check_sizes, fill_nodes, make_room_in_timeout};
 
 use crate::model::{Job, Pair, Slurm};
 use crate::store::Manifest;

@@ -54,11 +54,13 @@ pub fn collect(folder: &Path, summary: &Summary) -> Result<()> {
         writer.finish().writing(&csv)
     })?;
     let parquet = folder.join("results.parquet");
-    files::write_with(&parquet, 0o666, |file| {
-        let mut writer = ParquetWriter::new(file).batched(&schema).writing(&parquet)?;
-        batches().try_for_each(|cells| writer.write_batch(&frame(cells, false)?)).writing(&parquet)?;
-        writer.finish().map(drop).writing(&parquet)
-    })?;
+    // Made in memory, since this writer would report a full disk as a fault of its own encoding.
+    let mut bytes = Vec::new();
+    let mut writer = ParquetWriter::new(&mut bytes).batched(&schema).writing(&parquet)?;
+    batches().try_for_each(|cells| writer.write_batch(&frame(cells, false)?)).writing(&parquet)?;
+    writer.finish().writing(&parquet)?;
+    drop(writer);
+    files::write(&parquet, bytes)?;
     files::write_json(&folder.join("summary.json"), summary)
 }
 

@@ -1,6 +1,6 @@
 //! `doctor` and `debug`: short campaigns that look for faults, not for speed.
 
-use super::{Source, drive};
+use super::{Source, drive, images};
 use crate::diagnose::{self, CellResult, telling_lines};
 use crate::error::{Error, Exit, Result, choose_from};
 use crate::ingest::{self, Launch};
@@ -38,6 +38,7 @@ pub fn doctor(source: &Source, folder: &Path, in_allocation: bool) -> Result<(Su
     matrix.timeout = Seconds(matrix.timeout.0.min(120.0));
     let mut manifest = source.plan_here(expanded, in_allocation)?;
     plan::as_one_round(&mut manifest);
+    images::require(&manifest, folder)?;
     let campaign = drive::create(folder, manifest)?;
     let _lock = Lock::take(&campaign.folder)?;
     drive::announce(&campaign.manifest);

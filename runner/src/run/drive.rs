@@ -1,7 +1,7 @@
 //! Takes a campaign from its matrix to its last launch.
 
-use super::inputs;
 use super::queue::{self, Queue};
+use super::{images, inputs};
 use crate::config::Expanded;
 use crate::diagnose::KnownFailures;
 use crate::error::{Error, Exit, IoContext, Result};
@@ -41,8 +41,14 @@ pub fn plan(expanded: Expanded, scheduler: Scheduler) -> Result<Manifest> {
         notes: expanded.notes,
         ..Manifest::new(expanded.matrix, scheduler)
     };
+    if scheduler == Scheduler::Slurm {
+        let taken = slurm::complete(&mut manifest.matrix.slurm, |name| std::env::var(name).ok());
+        manifest.notes.extend((!taken.is_empty()).then(|| format!("your variables add {}", taken.join(" "))));
+    }
     plan::check_launchers(&manifest)?;
+    plan::check_sizes(&mut manifest)?;
     plan::fill_nodes(&mut manifest)?;
+    plan::make_room_in_timeout(&mut manifest);
     let (cells, rounds) = ((0..manifest.cells.len()).collect_vec(), 1..=manifest.matrix.repeats.min);
     plan::add_jobs(&mut manifest, &cells, rounds);
     let advice = how_to_compare(&manifest.matrix, &manifest.cells, &manifest.pairs());
@@ -65,9 +71,10 @@ pub(super) fn create_from(
     original: Option<&Campaign>,
 ) -> Result<Campaign> {
     inputs::check_place(folder, &manifest)?;
-    let campaign = Campaign::create(folder, manifest)?;
-    inputs::copy(&campaign, original)?;
-    script::write(&campaign, 0).map(|()| campaign)
+    Campaign::create(folder, manifest, |campaign| {
+        inputs::copy(campaign, original)?;
+        script::write(campaign, 0)
+    })
 }
 
 pub fn announce(manifest: &Manifest) {
@@ -82,13 +89,16 @@ fn rewrite_scripts(campaign: &mut Campaign) -> Result<()> {
 /// Builds for the place where the campaign now lies. The caller holds its lock.
 pub fn build(campaign: &mut Campaign) -> Result<Build> {
     if campaign.has_moved() {
+        queue::end_leftovers(campaign)?;
         rewrite_scripts(campaign)?;
     }
+    script::restore(campaign)?;
     build::build(campaign)
 }
 
 /// Returns the number of jobs that were stopped.
 pub fn cancel(campaign: &Campaign) -> Result<usize> {
+    queue::end_leftovers(campaign)?;
     if campaign.manifest.jobs.is_empty() { Ok(0) } else { queue::queue_of(campaign, false).cancel(campaign) }
 }
 
@@ -101,6 +111,7 @@ pub fn dated_folder(parent: &Path, name: &str) -> PathBuf {
 
 /// Readies an existing campaign for more launches. The caller holds its lock.
 pub fn reopen(campaign: &mut Campaign, asked: Option<Scheduler>, in_allocation: bool) -> Result<()> {
+    queue::end_leftovers(campaign)?;
     let mut has_run = false;
     for cell in 0..campaign.manifest.cells.len() {
         let (whole, damaged) = ingest::rounds(campaign, cell)?;
@@ -156,6 +167,8 @@ pub fn start(campaign: &Campaign, in_allocation: bool) -> Result<usize> {
             format!("this allocation has {}, and a cell needs {needed}", count(allocated as usize, "node"));
         return Err(Error::run(message, "ask for more nodes, or drop --in-allocation"));
     }
+    images::require_or_warn(&campaign.manifest, &campaign.folder)?;
+    script::restore(campaign)?;
     build::build(campaign)?;
     let queue = queue::queue_of(campaign, in_allocation);
     let _guard = Interruptible::begin();
@@ -171,8 +184,10 @@ pub fn complete(campaign: &Campaign, in_allocation: bool) -> Result<bool> {
     let queue = queue::queue_of(campaign, in_allocation);
     let _guard = Interruptible::begin();
     let last_seen = queue::wait(&*queue, campaign).map_err(|error| interrupted(&*queue, campaign, error))?;
+    campaign.require_in_place()?;
     let is_finished = is_finished(campaign)?;
     if !is_finished {
+        queue::end_leftovers(campaign)?;
         queue::explain_unfinished(&*queue, campaign, &last_seen)?;
         note!("`mpimatrix resume {}` runs what is missing", quote(&campaign.folder.to_string_lossy()));
     }

@@ -4,6 +4,7 @@ pub mod bisect;
 pub mod check;
 pub mod checkup;
 pub mod drive;
+pub mod images;
 pub mod import;
 mod inputs;
 pub mod nights;

@@ -35,7 +35,7 @@ pub fn of_jobs(campaign: &Campaign) -> Result<Vec<JobStatus<'_>>> {
             Some(State::Ended(how)) => ("stopped", how.clone()),
             None if submissions.is_none() => ("unknown", String::new()),
             None => id.as_ref().map_or(("not submitted", String::new()), |id| {
-                ("stopped", queue.ending(id).unwrap_or_default())
+                ("stopped", queue.ending(campaign, job, id).unwrap_or_default())
             }),
         };
         jobs.push(JobStatus {

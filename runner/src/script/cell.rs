@@ -107,7 +107,7 @@ fn container(setup: &Setup, workloads: &[Box<dyn Workload + '_>], places: &Place
         mounts = mounts.code(r#""${mpi_mounts[@]}""#);
     }
     let mut optional = Command::new("mount_if_present").code(r#""${TMPDIR:-}""#);
-    if launcher::uses_slurms_pmix(setup) {
+    if launcher::uses_slurms_folders(setup) {
         optional = optional.code(r#""${pmix_folders[@]}""#);
     }
     let installation = runtime::installation(setup);

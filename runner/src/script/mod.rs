@@ -4,29 +4,39 @@ mod cell;
 #[cfg(test)]
 mod policy_tests;
 #[cfg(test)]
+mod shell_tests;
+#[cfg(test)]
 mod tests;
 
 pub use cell::preparation;
 
 use crate::error::{IoContext, Result};
-use crate::model::{Job, Scheduler};
+use crate::files;
+use crate::model::{Job, OUTPUT_LIMIT, Scheduler};
 use crate::shell::{Command, quote};
 use crate::site::scheduler::{NodeNeeds, slurm};
 use crate::site::stack;
 use crate::store::{Campaign, Manifest};
-use crate::{files, protocol};
 use itertools::Itertools;
 use std::collections::HashSet;
 
 /// The programs that go into a campaign's bin folder.
-const HELPERS: [(&str, &str); 2] =
-    [("rank.sh", include_str!("shell/rank.sh")), ("sweep.sh", include_str!("shell/sweep.sh"))];
+const HELPERS: [(&str, &str); 4] = [
+    ("rank.sh", include_str!("shell/rank.sh")),
+    ("describe.sh", include_str!("shell/describe.sh")),
+    ("traffic.sh", include_str!("shell/traffic.sh")),
+    ("sweep.sh", SWEEP),
+];
 
+/// Ends the processes that carry a token.
+pub const SWEEP: &str = include_str!("shell/sweep.sh");
 const POLICY: &str = include_str!("shell/policy.sh");
-const FUNCTIONS: [&str; 7] = [
+const FUNCTIONS: [&str; 9] = [
     stack::FUNCTIONS,
     include_str!("shell/launch.sh"),
+    include_str!("shell/output.sh"),
     include_str!("shell/watch.sh"),
+    include_str!("shell/site.sh"),
     POLICY,
     include_str!("shell/turns.sh"),
     include_str!("shell/parts.sh"),
@@ -43,25 +53,41 @@ const INTRODUCTION: &str = "\
 
 /// Writes the scripts of the jobs from `first` on, and then the manifest. Earlier ones stay as a user may have edited them.
 pub fn write(campaign: &Campaign, first: usize) -> Result<()> {
-    let manifest = &campaign.manifest;
-    for job in &manifest.jobs[first..] {
-        files::write_program(&campaign.script(job), render(manifest, job))?;
+    for job in &campaign.manifest.jobs[first..] {
+        files::write_program(&campaign.script(job), render(&campaign.manifest, job))?;
     }
-    if !manifest.jobs.is_empty() {
-        std::fs::create_dir_all(campaign.logs()).writing(&campaign.logs())?;
-        if !manifest.matrix.applications.is_empty() {
-            // Containers mount it for every launch.
-            let work = campaign.folder.join("work");
-            std::fs::create_dir_all(&work).writing(&work)?;
-        }
-        for (name, text) in HELPERS {
-            files::write_program(
-                &campaign.folder.join("bin").join(name),
-                protocol::with_mpi_libraries(text),
-            )?;
-        }
-    }
+    write_surroundings(campaign)?;
     campaign.save()
+}
+
+/// Writes again whatever the jobs need and someone has removed or emptied.
+pub fn restore(campaign: &Campaign) -> Result<()> {
+    let is_lost = |file: &std::path::Path| !file.metadata().is_ok_and(|found| found.len() > 0);
+    for job in campaign.manifest.jobs.iter().filter(|job| is_lost(&campaign.script(job))) {
+        files::write_program(&campaign.script(job), render(&campaign.manifest, job))?;
+    }
+    write_surroundings(campaign)
+}
+
+fn write_surroundings(campaign: &Campaign) -> Result<()> {
+    let manifest = &campaign.manifest;
+    if manifest.jobs.is_empty() {
+        return Ok(());
+    }
+    std::fs::create_dir_all(campaign.logs()).writing(&campaign.logs())?;
+    if !manifest.matrix.applications.is_empty() {
+        // Containers mount it for every launch.
+        let work = campaign.folder.join("work");
+        std::fs::create_dir_all(&work).writing(&work)?;
+    }
+    let helpers = HELPERS.map(|(name, text)| (campaign.folder.join("bin").join(name), text.to_string()));
+    for (file, text) in helpers.into_iter().chain([(campaign.id_file(), manifest.id() + "\n")]) {
+        // On NFS, replacing a file breaks the running jobs that read it.
+        if std::fs::read(&file).ok().as_deref() != Some(text.as_bytes()) {
+            files::write_program(&file, text)?;
+        }
+    }
+    Ok(())
 }
 
 fn render(manifest: &Manifest, job: &Job) -> String {
@@ -90,12 +116,15 @@ fn directives(manifest: &Manifest, job: &Job) -> String {
 fn variables(manifest: &Manifest, job: &Job) -> String {
     let matrix = &manifest.matrix;
     format!(
-        "campaign={}\nscheduler={}\njob_nodes={}\nstall={}\ntimeout={}\nsizes={}\n\
+        "campaign={}\ncampaign_id={}\noutput_limit={}\nscheduler={}\njob_nodes={}\nstall={}\ntimeout={}\nsizes={}\n\
          cell_ids=() cell_layouts=() cell_turns=() turn_records=() company_obstacle=\"\"\n\
-         pids=() tokens=() logs=() begans=() statuses=() endings=()\n\
+         pids=() tokens=() logs=() begans=() statuses=() endings=() has_ended=() relays=() losses=()\n\
+         was_suspended=\"\" site_fault=\"\"\n\
          pmix_folders=() mounts=() optional_mounts=() binds=() mpi_mounts=()\n\
          mpi_libraries=\"\" mpiexec_kind=\"\" launcher_words=0\n",
         quote(&manifest.folder),
+        manifest.id(),
+        OUTPUT_LIMIT.0,
         manifest.scheduler,
         job.nodes,
         matrix.stall.0.ceil(),

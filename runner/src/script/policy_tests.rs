@@ -59,3 +59,13 @@ fn an_application_that_its_output_judges_is_not_given_up_for_its_status() {
         [true, true, false, false]
     );
 }
+
+#[test]
+fn a_table_is_whole_once_its_last_size_has_a_row() {
+    let has_row = |table: &str, size: &str| {
+        decide(&[], &format!("has_printed_row <(printf '# Size\\n{table}\\n') '{size}'")).is_some()
+    };
+    assert!(has_row("8   1.50\\n16   1.60", "16") && has_row(" 0:     16   1000   1.60", "16"));
+    assert!(has_row("      1.25", "") && has_row("   1000   0.31   0.31", ""));
+    assert!(!has_row("8   16.50", "16") && !has_row("160   1.60", "16") && !has_row("", ""));
+}

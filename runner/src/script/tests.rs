@@ -93,8 +93,8 @@ benchmarks: [bw, app]";
 #[test]
 fn the_scripts_write_only_lines_that_the_protocol_has() {
     let scripts = FUNCTIONS.into_iter().chain(HELPERS.map(|helper| helper.1)).join("\n");
-    let uses = regex::Regex::new(r#"\b(?:emit|describe_launch|has_said \S+) "?([a-z][a-z-]*)"#).unwrap();
+    let uses = regex::Regex::new(r#"\b(?:emit|(?m:^ *|&& )state|describe_launch|has_said \S+) "?([a-z][a-z-]*)"#).unwrap();
     let kinds = uses.captures_iter(&scripts).map(|found| found[1].to_string()).unique().collect_vec();
     assert!(kinds.len() > 20, "{kinds:?}");
-    assert_eq!(kinds.iter().filter(|kind| protocol::Kind::named(kind).is_none()).collect_vec(), [""; 0]);
+    assert_eq!(kinds.iter().filter(|kind| crate::protocol::Kind::named(kind).is_none()).collect_vec(), [""; 0]);
 }

@@ -11,10 +11,11 @@ pub fn piece(setup: &Setup, scheduler: Scheduler) -> Piece {
     }
 }
 
-/// Whether its ranks need Slurm's PMIx folders.
-pub fn uses_slurms_pmix(setup: &Setup) -> bool {
-    setup.launcher == Launcher::Srun
-        && setup.mpi.pmi.as_ref().is_none_or(|pmi| pmi.to_lowercase().starts_with("pmix"))
+/// Whether its ranks need Slurm's own folders, where PMIx and Cray's PMI find their files.
+pub fn uses_slurms_folders(setup: &Setup) -> bool {
+    let keeps_files =
+        |pmi: &String| ["pmix", "cray_shasta"].iter().any(|kind| pmi.to_lowercase().starts_with(kind));
+    setup.launcher == Launcher::Srun && setup.mpi.pmi.as_ref().is_none_or(keeps_files)
 }
 
 /// States the whole shape, so that none of it is inherited from the job.

@@ -8,7 +8,7 @@ give_up() {
 
 # Finds the module system, and unloads whatever was loaded at submission.
 reset_modules() {
-    local init srun
+    local init srun configuration=${SLURM_CONF:-} server=${SLURM_CONF_SERVER:-}
     if ! declare -F module >/dev/null; then
         for init in "${MODULESHOME:-/nonexistent}/init/bash" /etc/profile.d/{lmod,z00_lmod,modules}.sh \
             /usr/share/{lmod/lmod,modules,Modules}/init/bash; do
@@ -17,16 +17,22 @@ reset_modules() {
         done
     fi
     if [[ -n ${LOADEDMODULES:-} ]] && declare -F module >/dev/null; then
-        # Some sites provide Slurm itself as a module.
+        # Some sites provide Slurm itself as a module, and its configuration with it.
         srun=$(command -v srun)
         module purge >/dev/null 2>&1
         [[ -z $srun ]] || command -v srun >/dev/null || PATH=$PATH:${srun%/*}
+        [[ -z $configuration ]] || export SLURM_CONF=$configuration
+        [[ -z $server ]] || export SLURM_CONF_SERVER=$server
     fi
     unset BASH_ENV
 }
 
+# Vendors' scripts read and shift the arguments of whoever sources them, set options, and use common names.
 run_setup() {
-    eval "$1" || give_up "a setup line failed: $1"
+    local mpimatrix_line=$1 campaign=${campaign:-} round=${round:-} part cell sizes scheduler scratch token
+    set --
+    eval "$mpimatrix_line" || give_up "a setup line failed: $mpimatrix_line"
+    set +eu
 }
 
 load_modules() {

@@ -26,13 +26,16 @@ pub struct Build {
 pub struct BuiltMpi {
     /// Why the MPI is not usable, and the remedy.
     pub failure: Option<(String, String)>,
-    /// The real path of the library that the kernel was built against.
+    /// The real path of the host's MPI library.
     pub library: Option<String>,
     /// The digest of the kernel in bin/.
     pub kernel: Option<String>,
+    pub origin: Option<KernelOrigin>,
     /// How to make the stack again: its modules, Spack spec or Guix channels.
     pub recipe: BTreeMap<String, String>,
 }
+
+crate::words!(KernelOrigin { Prebuilt = "prebuilt", Source = "source", Named = "named" });
 
 impl Build {
     pub fn read(campaign: &Campaign) -> Result<Self> {

@@ -1,13 +1,13 @@
 //! What a campaign is made of, as the other stages see it. `format` maps it to campaign.json.
 
 use crate::error::{Error, Result};
-use crate::model::{Axes, Axis, Cell, Job, Matrix, Pair, Percent, Scheduler, Setup, Slurm, pairs};
+use crate::model::{Axes, Axis, Better, Cell, Job, Matrix, Pair, Percent, Scheduler, Setup, Slurm, pairs};
 use crate::process::host_name;
 use crate::shell::Command;
 use crate::stats::Verdict;
 use crate::text::{digest, slug};
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
@@ -71,6 +71,9 @@ pub struct Import {
     /// Whether it is a table of results, kept as CSV in our own columns, and not OSU's or IMB's output.
     #[serde(default)]
     pub is_table: bool,
+    /// Each benchmark's unit and direction, so that a further import need not read this one. Format 1 lacks them.
+    #[serde(default)]
+    pub units: BTreeMap<String, (String, Better)>,
 }
 
 impl Manifest {
@@ -123,6 +126,11 @@ impl Manifest {
 
     pub fn last_round(&self) -> u32 {
         self.jobs.iter().map(|job| job.last_round).max().unwrap_or(0)
+    }
+
+    /// Tells this campaign from any other that its folder has held or will hold.
+    pub fn id(&self) -> String {
+        digest(format!("{} {}", self.provenance.created, self.provenance.host))[..16].into()
     }
 
     /// Unique to this job in this folder, so that the queue can be searched for it whoever submitted it.

@@ -6,9 +6,9 @@ mod lock;
 mod manifest;
 pub mod series;
 
-pub use build::{Build, BuiltMpi};
+pub use build::{Build, BuiltMpi, KernelOrigin};
 pub use format::FORMAT;
-pub use lock::Lock;
+pub use lock::{Home, Lock};
 pub use manifest::{Criteria, Import, Manifest, Provenance};
 
 use crate::error::{Error, IoContext, Result};
@@ -30,8 +30,12 @@ impl Campaign {
         folder.join(MANIFEST).exists()
     }
 
-    /// Claims a folder that is missing or empty. It becomes a campaign with the first `save`.
-    pub fn create(folder: &Path, mut manifest: Manifest) -> Result<Self> {
+    /// Claims a folder that is missing or empty, for `fill` to make a campaign of. If that fails, the folder is left empty.
+    pub fn create(
+        folder: &Path,
+        mut manifest: Manifest,
+        fill: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Self> {
         let taken = |what: &str| {
             let remedy = format!(
                 "choose another folder; `mpimatrix resume {}` continues a campaign",
@@ -54,7 +58,13 @@ impl Campaign {
             made => made.writing(folder)?,
         }
         let mut campaign = Self { folder: folder.canonicalize().writing(folder)?, manifest };
-        campaign.settle().map(|()| campaign)
+        if let Err(error) = campaign.settle().and_then(|()| fill(&campaign)) {
+            for entry in files::names_in(folder)?.into_iter().map(|name| folder.join(name)) {
+                let _ = fs::remove_dir_all(&entry).or_else(|_| fs::remove_file(&entry));
+            }
+            return Err(error);
+        }
+        Ok(campaign)
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
@@ -73,6 +83,22 @@ impl Campaign {
 
     pub fn has_moved(&self) -> bool {
         Path::new(&self.manifest.folder) != self.folder
+    }
+
+    /// Holds `Manifest::id`, for job scripts.
+    pub fn id_file(&self) -> PathBuf {
+        self.folder.join(".id")
+    }
+
+    /// Refuses to go on if the folder has been moved, removed or given to another campaign since it was opened.
+    pub fn require_in_place(&self) -> Result<()> {
+        let is_another = fs::read_to_string(self.id_file()).is_ok_and(|id| id.trim() != self.manifest.id());
+        if Self::exists(&self.folder) && !is_another {
+            return Ok(());
+        }
+        let message =
+            format!("the campaign was moved or removed from {} while it ran", self.folder.display());
+        Err(Error::run(message, "its jobs end by themselves; run `mpimatrix resume` on its new place"))
     }
 
     /// Takes the folder's present place as the one to write scripts for.

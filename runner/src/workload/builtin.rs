@@ -12,6 +12,7 @@ pub const SUITE: Suite = Suite {
     title: "its built-in kernels, which follow the definitions of the OSU Micro-Benchmarks",
     has_one_offs: true,
     has_gpu_buffers: false,
+    has_any_size: true,
     workload: |setup, kernels| Box::new(BuiltIn { setup, kernels }),
 };
 
@@ -91,15 +92,24 @@ impl Workload for BuiltIn<'_> {
     }
 
     fn effort(&self, in_company: bool) -> (usize, f64) {
-        let (sizes, axes) = (self.setup.matrix.message_sizes(), self.setup.axes);
+        let sizes = self.setup.matrix.message_sizes();
         let per_size = self.setup.matrix.time_per_size.0 * if in_company { COST_OF_TURNS } else { 1.0 };
         let sweep: f64 = sizes.iter().map(|&size| budget::seconds_for(size, per_size)).sum();
         let seconds = |&kernel: &Kernel| match kernel {
             Kernel::Spawn => 1.5,
             Kernel::Barrier | Kernel::Startup => per_size,
-            _ => sweep + 2.0 * seconds_moving(kernel, &sizes, axes),
+            _ => sweep + 2.0 * seconds_moving(kernel, self.setup),
         };
         (self.launches(in_company).len(), self.kernels.iter().map(seconds).sum())
+    }
+
+    fn least_seconds(&self) -> f64 {
+        let (sizes, per_size) = (self.setup.matrix.message_sizes(), self.setup.matrix.time_per_size.0);
+        let one_size = |size| budget::seconds_for(size, per_size) + budget::longest_warm_up(size, per_size);
+        let seconds = |kernel: &Kernel| {
+            if kernel.metric().has_sizes { sizes.iter().copied().map(one_size).sum() } else { one_size(0) }
+        };
+        self.kernels.iter().filter(|kernel| kernel.repeats()).map(seconds).sum()
     }
 
     fn settings(&self) -> Vec<(Fact, String)> {

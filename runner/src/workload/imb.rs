@@ -10,6 +10,7 @@ pub const SUITE: Suite = Suite {
     title: "the Intel MPI Benchmarks",
     has_one_offs: false,
     has_gpu_buffers: false,
+    has_any_size: false,
     workload: |setup, kernels| {
         let in_image = setup.image.as_ref().and_then(|image| image.imb.as_ref());
         Box::new(Programs { setup, kernels, on_host: setup.mpi.imb.as_ref(), in_image, command })

@@ -25,6 +25,8 @@ pub struct Suite {
     /// Whether it has `startup` and `spawn`.
     has_one_offs: bool,
     has_gpu_buffers: bool,
+    /// Whether it can measure other sizes than powers of two.
+    has_any_size: bool,
     workload: for<'a> fn(&'a Setup<'a>, Vec<Kernel>) -> Box<dyn Workload + 'a>,
 }
 
@@ -36,6 +38,10 @@ pub trait Workload {
     fn read(&self, part: &str, output: &Output) -> Reading;
     /// A modest estimate of one round: its launches, and the seconds within them.
     fn effort(&self, in_company: bool) -> (usize, f64);
+    /// How long one of its launches must last, on any machine, to use the time that the matrix gives it.
+    fn least_seconds(&self) -> f64 {
+        0.0
+    }
     /// The matrix's settings that bear on its values, and that its ranks cannot see.
     fn settings(&self) -> Vec<(Fact, String)>;
     /// What a container must see of the host.
@@ -129,6 +135,14 @@ pub fn objection(kernel: Kernel, axes: &Axes) -> Option<String> {
     }
 }
 
+/// The matrix's sizes that a cell's suite cannot measure.
+pub fn sizes_left_out(matrix: &Matrix, axes: &Axes) -> Vec<u64> {
+    let is_choosy = suite_named(axes.suite()).is_some_and(|suite| !suite.has_any_size);
+    let needs_sizes = kernels_of(matrix, axes).iter().any(|kernel| kernel.metric().has_sizes);
+    let sizes = if is_choosy && needs_sizes { matrix.message_sizes() } else { Vec::new() };
+    sizes.into_iter().filter(|size| *size > 0 && !size.is_power_of_two()).collect()
+}
+
 fn kernels_of(matrix: &Matrix, axes: &Axes) -> Vec<Kernel> {
     matrix.kernels.iter().copied().filter(|&kernel| objection(kernel, axes).is_none()).collect()
 }
@@ -158,13 +172,18 @@ pub fn needs_kernel(setup: &Setup) -> bool {
 }
 
 /// How long a kernel takes to move all sizes once.
-fn seconds_moving(kernel: Kernel, sizes: &[u64], axes: &Axes) -> f64 {
-    let messages = match kernel {
-        Kernel::Barrier | Kernel::Startup | Kernel::Spawn => 0.0,
-        Kernel::Bw | Kernel::Msgrate => 64.0,
-        Kernel::Bibw => 128.0,
-        Kernel::Alltoall | Kernel::Allgather => axes.ranks().min(512) as f64,
-        Kernel::Latency | Kernel::Allreduce | Kernel::Bcast => 2.0,
+fn seconds_moving(kernel: Kernel, setup: &Setup) -> f64 {
+    let (matrix, axes) = (setup.matrix, setup.axes);
+    let bytes_moved = |size: u64| match kernel {
+        Kernel::Barrier | Kernel::Startup | Kernel::Spawn => 0,
+        Kernel::Bw | Kernel::Msgrate => 64 * size,
+        Kernel::Bibw => 128 * size,
+        // Sizes whose buffers would not fit are left out.
+        Kernel::Alltoall | Kernel::Allgather => {
+            axes.ranks().saturating_mul(size).min(matrix.memory_per_rank.0)
+        }
+        Kernel::Latency | Kernel::Allreduce | Kernel::Bcast => 2 * size,
     };
-    messages * sizes.iter().sum::<u64>() as f64 * axes.ranks_per_node().div_ceil(2) as f64 / BYTES_PER_SECOND
+    let bytes: f64 = matrix.message_sizes().into_iter().map(|size| bytes_moved(size) as f64).sum();
+    bytes * axes.ranks_per_node().div_ceil(2) as f64 / BYTES_PER_SECOND
 }

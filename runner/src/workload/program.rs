@@ -35,7 +35,9 @@ impl Workload for Programs<'_> {
             .options("--look-in", self.in_image.or(self.on_host))
             .args(["--suite", "--"]);
         let part = |&kernel: &Kernel| Part {
-            call: Command::new("run_program").arg(kernel.word()),
+            call: Command::new("run_program")
+                .arg(kernel.word())
+                .arg(self.last_size(kernel).map_or(String::new(), |size| size.to_string())),
             name: Some(kernel.word()),
             words: options.clone().then((self.command)(kernel, self.setup)),
             in_turns: None,
@@ -61,7 +63,7 @@ impl Workload for Programs<'_> {
         let sizes = self.setup.matrix.message_sizes();
         let seconds = |&kernel: &Kernel| {
             let steps = if kernel.metric().has_sizes { sizes.len() } else { 1 };
-            steps as f64 * SECONDS_PER_SIZE + 22.0 * seconds_moving(kernel, &sizes, self.setup.axes)
+            steps as f64 * SECONDS_PER_SIZE + 22.0 * seconds_moving(kernel, self.setup)
         };
         (self.kernels.len(), self.kernels.iter().map(seconds).sum())
     }
@@ -79,6 +81,12 @@ impl Workload for Programs<'_> {
 }
 
 impl Programs<'_> {
+    /// The size in the last row that counts.
+    fn last_size(&self, kernel: Kernel) -> Option<u64> {
+        let sizes = self.setup.matrix.message_sizes();
+        sizes.into_iter().rfind(|size| size.is_power_of_two()).filter(|_| kernel.metric().has_sizes)
+    }
+
     /// These programs seldom state it, but give a lone rank away by complaining or by each printing a table.
     fn world_size(&self, kernel: Kernel, tables: &[Table], output: &Output) -> Option<u64> {
         let ranks = self.setup.axes.ranks();
@@ -115,11 +123,13 @@ impl Programs<'_> {
         }
         reading.corrupt = table.failed.iter().map(|size| (metric.name, *size)).collect();
         let reached = table.rows.last().and_then(|row| row.size);
-        let next_size =
-            sizes.iter().copied().find(|&size| metric.has_sizes && size > 0 && Some(size) > reached);
+        let next_size = sizes
+            .iter()
+            .copied()
+            .find(|&size| metric.has_sizes && size.is_power_of_two() && Some(size) > reached);
         reading.position = Some((metric.name, next_size));
         reading.finished = !table.rows.is_empty() && (exited_well || next_size.is_none());
-        if reading.finished && exited_well && metric.has_sizes {
+        if reading.finished && metric.has_sizes {
             let absent = sizes.iter().filter(|size| table.rows.iter().all(|row| row.size != Some(**size)));
             let reason = format!("{} does not measure it", axes.suite());
             reading.skipped = absent.map(|size| ((metric.name, Some(*size)), reason.clone())).collect();

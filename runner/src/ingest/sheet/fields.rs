@@ -10,6 +10,8 @@ use std::io::Cursor;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// A title and notes may stand above the header.
 const LAST_HEADER_LINE: usize = 50;
+/// As many columns as a spreadsheet has.
+const MOST_FIELDS: usize = 16_384;
 
 pub struct Fields {
     pub headers: Vec<String>,
@@ -79,32 +81,46 @@ impl Fields {
         Ok(Self { headers, rows: rows_of(&frame, 1).map_err(unreadable)?, has_semicolons: false })
     }
 
-    /// The header is the first line that has the column of values, under whichever separator gives it most fields.
     pub fn of_text(text: &str, hints: &Hints) -> Result<Self> {
-        let (mut start, mut widest) = (0, Vec::new());
-        for (number, line) in (1..=LAST_HEADER_LINE).zip(text.split_inclusive('\n')) {
-            let readings =
-                SEPARATORS.map(|separator| (separator, fields_of_line(&shorten(line, 10_000), separator)));
-            let headers = readings
-                .iter()
-                .rev()
-                .filter(|(_, fields)| fields.iter().any(|field| hints.names_values(field)));
-            if let Some((separator, _)) = headers.max_by_key(|(_, fields)| fields.len()) {
-                let table = &text[start..];
-                let frame = split(table, *separator, most_fields(table, *separator)).map_err(unreadable)?;
-                let mut rows = rows_of(&frame, number).map_err(unreadable)?.into_iter();
-                let headers = rows.next().map(|row| row.fields).unwrap_or_default();
-                // Tables that were joined repeat their header.
-                let rows = rows.filter(|row| row.fields != headers).collect();
-                return Ok(Self { headers, rows, has_semicolons: *separator == b';' });
-            }
-            let named = readings
-                .map(|(_, fields)| fields.into_iter().filter(|field| !field.is_empty()).collect_vec());
-            widest = named
-                .into_iter()
-                .fold(widest, |widest, next| if next.len() > widest.len() { next } else { widest });
-            start += line.len();
+        let Header { table, number, separator } = find_header(text, hints)?;
+        let width = most_fields(table, separator);
+        if width > MOST_FIELDS {
+            let message = format!("a line has {width} fields, and the limit is {MOST_FIELDS}");
+            return Err(Error::input(message, "give one value in each row"));
         }
-        Err(hints.no_values(&some_of(&widest.iter().map(|header| shorten(header, 40)).collect_vec(), 20)))
+        let frame = split(table, separator, width).map_err(unreadable)?;
+        let mut rows = rows_of(&frame, number).map_err(unreadable)?.into_iter();
+        let headers = rows.next().map(|row| row.fields).unwrap_or_default();
+        // Tables that were joined repeat their header.
+        let rows = rows.filter(|row| row.fields != headers).collect();
+        Ok(Self { headers, rows, has_semicolons: separator == b';' })
     }
+}
+
+pub struct Header<'a> {
+    /// The text from the header on.
+    table: &'a str,
+    number: usize,
+    separator: u8,
+}
+
+/// The header is the first line that has the column of values, under whichever separator gives it most fields.
+pub fn find_header<'a>(text: &'a str, hints: &Hints) -> Result<Header<'a>> {
+    let (mut start, mut widest) = (0, Vec::new());
+    for (number, line) in (1..=LAST_HEADER_LINE).zip(text.split_inclusive('\n')) {
+        let beginning = &line[..line.floor_char_boundary(10_000)];
+        let readings = SEPARATORS.map(|separator| (separator, fields_of_line(beginning, separator)));
+        let headers =
+            readings.iter().rev().filter(|(_, fields)| fields.iter().any(|field| hints.names_values(field)));
+        if let Some(&(separator, _)) = headers.max_by_key(|(_, fields)| fields.len()) {
+            return Ok(Header { table: &text[start..], number, separator });
+        }
+        let named =
+            readings.map(|(_, fields)| fields.into_iter().filter(|field| !field.is_empty()).collect_vec());
+        widest = named
+            .into_iter()
+            .fold(widest, |widest, next| if next.len() > widest.len() { next } else { widest });
+        start += line.len();
+    }
+    Err(hints.no_values(&some_of(&widest.iter().map(|header| shorten(header, 40)).collect_vec(), 20)))
 }

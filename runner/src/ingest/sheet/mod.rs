@@ -41,9 +41,9 @@ pub struct Sheet {
     pub warnings: Vec<String>,
 }
 
-/// Whether some line near the top of a text is a header with our `value` column.
-pub fn has_header(text: &str) -> bool {
-    Fields::of_text(text, &Hints::default()).is_ok()
+/// Whether some line near the top of a text is a header with the column of values.
+pub fn has_header(text: &str, hints: &Hints) -> bool {
+    fields::find_header(text, hints).is_ok()
 }
 
 pub fn read(file: &Path, bytes: &[u8], hints: &Hints) -> Result<Sheet> {

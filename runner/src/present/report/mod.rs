@@ -20,23 +20,21 @@ use crate::store::Campaign;
 use crate::text::slug;
 use crate::{files, note};
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// Writes everything that is derived from a campaign, and returns the report's path.
+/// Writes everything that is derived from a campaign into `folder`, and returns the report's path.
 pub fn write_all(
+    folder: &Path,
     campaign: &Campaign,
     summary: &Summary,
     templates: &Templates,
     average: Average,
 ) -> Result<PathBuf> {
-    let page = campaign.folder.join("report.html");
+    let page = folder.join("report.html");
     let (data, pictures) = side_by_side(
+        || results::collect(folder, summary).and_then(|()| write_tables(folder, summary, average)),
         || {
-            results::collect(&campaign.folder, summary)
-                .and_then(|()| write_tables(campaign, summary, average))
-        },
-        || {
-            write_figures(campaign, summary, average)?;
+            write_figures(folder, campaign, summary, average)?;
             files::write(&page, campaign_page::render(&campaign.manifest, summary, templates, average)?)
         },
     );
@@ -44,7 +42,7 @@ pub fn write_all(
     Ok(page)
 }
 
-fn write_tables(campaign: &Campaign, summary: &Summary, average: Average) -> Result<()> {
+fn write_tables(folder: &Path, summary: &Summary, average: Average) -> Result<()> {
     let general = [
         ("verdicts".into(), views::verdicts(&summary.comparisons)),
         ("cells".into(), views::cells(&summary.cells)),
@@ -54,13 +52,13 @@ fn write_tables(campaign: &Campaign, summary: &Summary, average: Average) -> Res
         .into_iter()
         .map(|name| (slug(name), views::values(&summary.cells, name, average)));
     general.into_iter().chain(values).try_for_each(|(name, table)| {
-        files::write(&campaign.folder.join(format!("tables/{name}.md")), table.markdown())?;
-        files::write(&campaign.folder.join(format!("tables/{name}.tex")), table.latex())
+        files::write(&folder.join(format!("tables/{name}.md")), table.markdown())?;
+        files::write(&folder.join(format!("tables/{name}.tex")), table.latex())
     })
 }
 
 /// The matrix's figures, or else one for each benchmark that fits on a sheet.
-fn write_figures(campaign: &Campaign, summary: &Summary, average: Average) -> Result<()> {
+fn write_figures(folder: &Path, campaign: &Campaign, summary: &Summary, average: Average) -> Result<()> {
     let listed = &campaign.manifest.matrix.figures;
     let plain =
         |name: &str| Figure { name: Some(name.into()), benchmark: Some(name.into()), ..Figure::default() };
@@ -75,7 +73,7 @@ fn write_figures(campaign: &Campaign, summary: &Summary, average: Average) -> Re
             Ok(figure) => {
                 let name = wanted.name.as_deref().map_or(figure.default_name(), slug);
                 let name = if taken.insert(name.clone()) { name } else { format!("{name}-{}", index + 1) };
-                figure.write(&campaign.folder.join("figures").join(name), &wanted.format)?;
+                figure.write(&folder.join("figures").join(name), &wanted.format)?;
             }
             Err(error) if !listed.is_empty() => {
                 note!("Note: figure {} is left out: {error}; {}", index + 1, error.remedy)

@@ -166,7 +166,9 @@ impl Search<'_> {
         }
         if !drive::is_finished(&campaign)? {
             note!("Measuring {}", self.range.describe(index));
-            if let Err(error) = build::build(&campaign) {
+            if let Err(error) =
+                super::images::require(&campaign.manifest, &folder).and_then(|()| build::build(&campaign))
+            {
                 return Ok(self.skip(&error));
             }
         }

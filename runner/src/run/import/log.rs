@@ -18,6 +18,9 @@ pub fn check(file: &Path, text: &str, all: Vec<Table>, hints: &Hints) -> Result<
     if tables.is_empty() {
         let reason = match empty.first() {
             Some(table) if !table.failed.is_empty() => "every row failed validation".into(),
+            Some(table) if table.impossible_rows > 0 => {
+                "every row holds nan, inf or a negative number".into()
+            }
             Some(table) => format!("its {} table has no rows", table.benchmark),
             None if text.trim().is_empty() => "it is empty".into(),
             None => "it has no OSU or IMB table, and no column headed `value`".into(),
@@ -47,6 +50,13 @@ fn warn(name: &Display, all: &[Table]) {
             note!(
                 "Warning: {name}: left out {} of {} that failed validation",
                 count(table.failed.len(), "row"),
+                table.benchmark
+            );
+        }
+        if table.impossible_rows > 0 {
+            let rows = count(table.impossible_rows, "row");
+            note!(
+                "Warning: {name}: left out {rows} of {} with nan, inf or a negative number",
                 table.benchmark
             );
         }
@@ -86,12 +96,19 @@ fn check_labels(name: &Display, table: &Table, labels: &Axes) -> Result<()> {
 }
 
 fn diagnosis(text: &str, labels: &Axes, has_begun: bool) -> String {
-    let findings = KnownFailures::built_in().recognise(&[text], labels, Family::of(labels.mpi()), true);
+    let ends = ends_of(text);
+    let findings = KnownFailures::built_in().recognise(&ends, labels, Family::of(labels.mpi()), true);
     if !findings.is_empty() {
         format!("its text shows a known failure, and nothing was imported\n{}", findings.iter().join(""))
     } else if has_begun {
-        format!("the run seems to have died, and nothing was imported\n{}", telling_lines(&[text], 4))
+        format!("the run seems to have died, and nothing was imported\n{}", telling_lines(&ends, 4))
     } else {
         "give the programs' own output, titles included, or for a table use --column value=HEADER; nothing was imported".into()
     }
+}
+
+/// A failure shows at the start of a long log or at its end.
+fn ends_of(text: &str) -> [&str; 2] {
+    let (start, rest) = text.split_at(text.floor_char_boundary(1 << 19));
+    [start, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(1 << 19))..]]
 }

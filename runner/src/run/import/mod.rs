@@ -1,11 +1,12 @@
 //! Adds logs and tables of results to a campaign. Every file is checked before any is added.
 
 mod labels;
+mod large;
 mod log;
 
 use crate::config::{self, Setting};
 use crate::error::{Error, IoContext, Result};
-use crate::ingest::import::{axes_of, by_cell, doubt, name_of, series};
+use crate::ingest::import::{axes_of, by_cell, doubt, name_of, series, stored_text};
 use crate::ingest::sheet::{self, Entry, Hints};
 use crate::model::{Axes, Axis, Cell, Scheduler, Unit};
 use crate::store::{Campaign, FORMAT, Import, Lock, Manifest};
@@ -17,6 +18,9 @@ use itertools::Itertools;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+
+/// New tables are held against so many earlier files, so that an import takes as long in a large campaign as in a small one.
+const EARLIER_FILES_COMPARED: usize = 20;
 
 pub struct Request<'a> {
     pub files: &'a [PathBuf],
@@ -40,6 +44,7 @@ struct Source<'a> {
     file: &'a Path,
     /// What the campaign will keep.
     text: String,
+    digest: String,
     tables: Vec<Table>,
     entries: Vec<Entry>,
 }
@@ -52,6 +57,7 @@ pub fn import(request: &Request) -> Result<Vec<Added>> {
     let hints = labels::hints(request, known_axes.filter(|axis| axis.is_own()).unique().collect())?;
     let sources = request.files.iter().map(|file| read(file, &hints)).collect::<Result<Vec<_>>>()?;
     check_baselines(request.baselines, &sources, &hints)?;
+    existing.iter().try_for_each(|campaign| restore_copies(campaign, &sources))?;
     check_units(existing.as_ref(), &sources, &hints.labels)?;
     if existing.is_none() {
         create(folder)?;
@@ -72,11 +78,23 @@ pub fn import(request: &Request) -> Result<Vec<Added>> {
 fn create(folder: &Path) -> Result<()> {
     let path = std::path::absolute(folder).writing(folder)?;
     let name = path.file_name().map_or("imported".into(), |name| name.to_string_lossy().into_owned());
-    Campaign::create(folder, Manifest::new(config::empty_matrix(name), Scheduler::Local))?.save()
+    Campaign::create(folder, Manifest::new(config::empty_matrix(name), Scheduler::Local), Campaign::save)
+        .map(drop)
+}
+
+fn restore_copies(campaign: &Campaign, sources: &[Source]) -> Result<()> {
+    for source in sources {
+        let same = campaign.manifest.imports.iter().find(|earlier| earlier.digest == source.digest);
+        if let Some(damaged) = same.filter(|earlier| stored_text(campaign, earlier).is_err()) {
+            files::write(&campaign.imported(damaged), &source.text)?;
+            note!("Restored the campaign's copy of {}", source.file.display());
+        }
+    }
+    Ok(())
 }
 
 fn read<'a>(file: &'a Path, hints: &Hints) -> Result<Source<'a>> {
-    let bytes = std::fs::read(file).reading(file)?;
+    let bytes = large::read(file, hints)?;
     let ending = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if bytes.starts_with(b"PK\x03\x04") || ending == "xls" {
         return Err(Error::input(
@@ -88,10 +106,11 @@ fn read<'a>(file: &'a Path, hints: &Hints) -> Result<Source<'a>> {
         let text = files::decode(&bytes);
         let tables = tables::parse(&text);
         let is_meant_as_sheet = ["csv", "tsv", "parquet"].contains(&&*ending) || !hints.columns.is_empty();
-        if !tables.is_empty() || !(is_meant_as_sheet || sheet::has_header(&text)) {
+        if !tables.is_empty() || !(is_meant_as_sheet || sheet::has_header(&text, hints)) {
             return Ok(Source {
                 file,
                 tables: log::check(file, &text, tables, hints)?,
+                digest: digest(&text),
                 text,
                 entries: Vec::new(),
             });
@@ -99,7 +118,8 @@ fn read<'a>(file: &'a Path, hints: &Hints) -> Result<Source<'a>> {
     }
     let sheet = sheet::read(file, &bytes, hints)?;
     sheet.warnings.iter().for_each(|warning| note!("Warning: {}: {warning}", file.display()));
-    Ok(Source { file, text: sheet::stored_text(&sheet.entries)?, tables: Vec::new(), entries: sheet.entries })
+    let text = sheet::stored_text(&sheet.entries)?;
+    Ok(Source { file, digest: digest(&text), text, tables: Vec::new(), entries: sheet.entries })
 }
 
 impl Source<'_> {
@@ -124,7 +144,15 @@ fn check_units(existing: Option<&Campaign>, sources: &[Source], labels: &Axes) -
         units.extend(
             campaign.manifest.matrix.application_metrics().map(|metric| (metric.name.into(), metric.unit)),
         );
-        let imported = by_cell(campaign)?.into_values().flat_map(|imported| imported.series());
+        let imports = &campaign.manifest.imports;
+        let stated = imports.iter().flat_map(|import| &import.units);
+        units.extend(
+            stated.filter_map(|(name, (symbol, better))| {
+                Some((name.clone(), Unit::new(symbol, Some(*better))?))
+            }),
+        );
+        let unstated = by_cell(campaign, imports.iter().filter(|import| import.units.is_empty()))?;
+        let imported = unstated.into_values().flat_map(|imported| imported.series());
         units.extend(imported.map(|series| (series.benchmark, series.unit)));
     }
     for source in sources {
@@ -148,7 +176,10 @@ fn check_units(existing: Option<&Campaign>, sources: &[Source], labels: &Axes) -
 fn add(campaign: &mut Campaign, source: &Source, labels: &Axes) -> Result<Added> {
     let (file, is_table) = (source.file.display().to_string(), !source.entries.is_empty());
     let name = source.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let import = Import { name, digest: digest(&source.text), labels: labels.clone(), is_table };
+    let of_tables = source.tables.iter().map(|table| (name_of(labels, table), table.unit));
+    let units = of_tables.chain(source.entries.iter().map(|entry| (entry.benchmark.clone(), entry.unit)));
+    let units = units.map(|(name, unit)| (name, (unit.symbol.into(), unit.better()))).collect();
+    let import = Import { name, digest: source.digest.clone(), labels: labels.clone(), is_table, units };
     let same_cells = |earlier: &Import| {
         source.tables.iter().all(|table| axes_of(&earlier.labels, table) == axes_of(labels, table))
     };
@@ -183,7 +214,10 @@ fn add_cells(manifest: &mut Manifest, mut cells: IndexMap<Axes, Option<&String>>
 }
 
 fn warn_of_unlike_rounds(campaign: &Campaign, sources: &[Source], labels: &Axes) -> Result<()> {
-    let by_cell = by_cell(campaign)?;
+    let alike =
+        campaign.manifest.imports.iter().filter(|import| !import.is_table && import.labels == *labels);
+    let recent = alike.collect_vec().into_iter().tail(sources.len() + EARLIER_FILES_COMPARED);
+    let by_cell = by_cell(campaign, recent.filter(|import| stored_text(campaign, import).is_ok()))?;
     let tables = sources.iter().flat_map(|source| &source.tables);
     for (axes, benchmark) in tables.map(|table| (axes_of(labels, table), name_of(labels, table))).unique() {
         let tables = by_cell.get(&axes).map_or(&[][..], |imported| &imported.tables);

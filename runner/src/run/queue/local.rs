@@ -2,10 +2,10 @@
 
 use super::{Queue, State, Submission};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::model::Job;
-use crate::process::Identity;
-use crate::store::Campaign;
+use crate::process::{Identity, capture};
+use crate::store::{Campaign, Home};
+use crate::{files, script};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
@@ -15,8 +15,12 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 /// Takes the campaign's folder, an id, and the jobs' names. It ends only after its running job has.
+/// Whatever a job starts has a token that begins with the id, so the ranks of one that was killed can be found.
 const DRIVER: &str = r#"trap exit TERM
-for job in "${@:3}"; do bash "$1/jobs/$job.sbatch" >>"$1/logs/$job-$2.log" 2>&1; done"#;
+for job in "${@:3}"; do
+    MPIMATRIX_LAUNCH=$2 bash "$1/jobs/$job.sbatch" >>"$1/logs/$job-$2.log" 2>&1
+    (($? < 128)) || bash "$1/bin/sweep.sh" "$2"
+done"#;
 
 pub struct Local;
 
@@ -25,6 +29,8 @@ struct Driver {
     process: Identity,
     id: String,
     jobs: Vec<String>,
+    /// Absent in format 1.
+    home: Option<Home>,
 }
 
 fn driver_file(campaign: &Campaign) -> PathBuf {
@@ -32,7 +38,20 @@ fn driver_file(campaign: &Campaign) -> PathBuf {
 }
 
 fn driver(campaign: &Campaign) -> Option<Driver> {
-    files::read_json(&driver_file(campaign)).ok().filter(|_| !campaign.has_moved())
+    let is_ours = |driver: &Driver| {
+        driver.home.as_ref().map_or(!campaign.has_moved(), |home| home.is(&campaign.folder))
+    };
+    files::read_json(&driver_file(campaign)).ok().filter(is_ours)
+}
+
+/// Ends what a driver that was killed has left running, and a driver whose campaign has moved away from under it.
+pub fn end_leftovers(campaign: &Campaign) -> Result<()> {
+    if campaign.has_moved() || !is_running(campaign) { Local.cancel(campaign).map(drop) } else { Ok(()) }
+}
+
+/// The job script that goes first ends its launch by itself, and keeps no record of it.
+fn sweep(driver: &Driver) {
+    capture(Command::new("bash").args(["-c", script::SWEEP, "sweep", &driver.id]));
 }
 
 pub fn is_running(campaign: &Campaign) -> bool {
@@ -59,7 +78,7 @@ impl Queue for Local {
         if known.iter().any(Submission::is_active) {
             return Ok(());
         }
-        let id = jiff::Timestamp::now().as_millisecond().to_string();
+        let id = jiff::Timestamp::now().as_microsecond().to_string();
         let jobs: Vec<String> = jobs.iter().map(|job| job.name.clone()).collect();
         let mut command = Command::new("bash");
         command.args(["-c", DRIVER, "mpimatrix-jobs"]).arg(&campaign.folder).arg(&id).args(&jobs);
@@ -70,24 +89,27 @@ impl Queue for Local {
         let group = Pid::from_raw(child.id() as i32);
         let process = Identity::of(child.id());
         std::thread::spawn(move || child.wait());
-        files::write_json(&driver_file(campaign), &Driver { process, id, jobs }).inspect_err(|_| {
+        files::write_json(
+            &driver_file(campaign),
+            &Driver { process, id, jobs, home: Some(Home::of(&campaign.folder)) },
+        )
+        .inspect_err(|_| {
             let _ = killpg(group, Signal::SIGTERM);
         })
     }
 
     fn cancel(&self, campaign: &Campaign) -> Result<usize> {
-        let Some(driver) = driver(campaign).filter(|_| is_running(campaign)) else { return Ok(0) };
+        let Some(driver) = driver(campaign) else { return Ok(0) };
+        let stopped = if is_running(campaign) { driver.jobs.len() } else { 0 };
         // On SIGTERM a job script ends its launch, with every rank and container.
-        for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        for signal in [Signal::SIGTERM, Signal::SIGKILL].into_iter().take_while(|_| is_running(campaign)) {
             let _ = killpg(Pid::from_raw(driver.process.pid as i32), signal);
             for _ in (0..150).take_while(|_| is_running(campaign)) {
                 std::thread::sleep(Duration::from_millis(100));
             }
-            if !is_running(campaign) {
-                break;
-            }
         }
-        Ok(driver.jobs.len())
+        sweep(&driver);
+        Ok(stopped)
     }
 
     fn is_remote(&self) -> bool {

@@ -5,6 +5,7 @@ mod local;
 mod slurm;
 mod watch;
 
+pub use local::end_leftovers;
 pub use watch::wait;
 
 use crate::error::Result;
@@ -40,7 +41,7 @@ pub trait Queue {
     fn submit(&self, campaign: &Campaign, jobs: &[&Job], known: &[Submission]) -> Result<()>;
     fn cancel(&self, campaign: &Campaign) -> Result<usize>;
     /// How a submission ended that `poll` no longer shows.
-    fn ending(&self, _id: &str) -> Option<String> {
+    fn ending(&self, _campaign: &Campaign, _job: &Job, _id: &str) -> Option<String> {
         None
     }
     /// Whether jobs outlive Ctrl-C.
@@ -85,6 +86,19 @@ pub fn last_log(campaign: &Campaign, job: &Job) -> Option<(String, String)> {
     Some((id.to_string(), files::read_text(&campaign.logs().join(format!("{}-{id}.log", job.name))).ok()?))
 }
 
+/// What the system says if the campaign cannot be written now. A job on a full disk cannot say so in its log.
+fn disk_trouble(campaign: &Campaign) -> Option<String> {
+    let mut file = tempfile::tempfile_in(&campaign.folder);
+    let written = file
+        .as_mut()
+        .map(|file| std::io::Write::write_all(file, &[0; 1 << 16]).and_then(|()| file.sync_data()));
+    let cause = match written {
+        Ok(outcome) => outcome.err()?.to_string(),
+        Err(cause) => cause.to_string(),
+    };
+    Some(format!("the campaign's disk cannot be written: {cause}"))
+}
+
 /// Says why each job that has launches left stopped.
 pub fn explain_unfinished(queue: &dyn Queue, campaign: &Campaign, last_seen: &[Submission]) -> Result<()> {
     for job in &campaign.manifest.jobs {
@@ -95,25 +109,22 @@ pub fn explain_unfinished(queue: &dyn Queue, campaign: &Campaign, last_seen: &[S
         let seen = latest(last_seen, job);
         let ending = seen.and_then(|seen| match &seen.state {
             State::Ended(how) => Some(how.clone()),
-            _ => queue.ending(&seen.id),
+            _ => queue.ending(campaign, job, &seen.id),
         });
         let log = last_log(campaign, job).filter(|(id, _)| seen.is_none_or(|seen| seen.id == *id));
         let reason = match &log {
             Some((_, text)) => {
                 let is_telling = |line: &&str| line.starts_with("mpimatrix: ") || line.contains("error");
-                text.lines()
-                    .rev()
-                    .find(is_telling)
-                    .unwrap_or("its log gives no reason; is the disk full?")
-                    .to_string()
+                let telling = text.lines().rev().find(is_telling).map(String::from);
+                telling.or_else(|| disk_trouble(campaign)).unwrap_or("its log gives no reason".into())
             }
             None if ending.as_deref().is_some_and(|how| how.starts_with("CANCELLED")) => {
                 "it never started".into()
             }
-            None => format!(
-                "it wrote no log, so its nodes probably cannot see the campaign folder {}; use a shared file system",
+            None => disk_trouble(campaign).unwrap_or(format!(
+                "it wrote no log, as when its nodes cannot see the campaign folder {}; that must be on a shared file system",
                 campaign.folder.display()
-            ),
+            )),
         };
         let ending = ending.map(|how| format!(" ({how})")).unwrap_or_default();
         let left = crate::text::count(missing, "launch");

@@ -1,7 +1,7 @@
 //! Waits for a campaign's jobs, showing progress and polling politely.
 
 use super::{Queue, State, Submission};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::note;
 use crate::process::pause;
 use crate::store::Campaign;
@@ -13,6 +13,25 @@ const TICK: Duration = Duration::from_secs(1);
 const LONGEST_POLL_GAP: Duration = Duration::from_secs(60);
 /// How long a silent controller is waited for.
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// How often a job that is still pending is mentioned again.
+const REMINDER: Duration = Duration::from_secs(15 * 60);
+/// The endings of those reasons for pending that no waiting will end.
+const HOPELESS: [&str; 13] = [
+    "PartitionTimeLimit",
+    "PartitionConfig",
+    "BadConstraints",
+    "InvalidAccount",
+    "InvalidQOS",
+    "AccountNotAllowed",
+    "QOSNotAllowed",
+    "DependencyNeverSatisfied",
+    "JobHeldAdmin",
+    "requeued held",
+    "requeued_held",
+    "PerJobLimit",
+    "PerJob",
+];
 
 /// Polls until the scheduler answers, as it will once a restarted controller is back.
 pub fn poll_patiently(queue: &dyn Queue, campaign: &Campaign) -> Result<Vec<Submission>> {
@@ -46,7 +65,9 @@ pub fn wait(queue: &dyn Queue, campaign: &Campaign) -> Result<Vec<Submission>> {
     let bar = bar.with_finish(indicatif::ProgressFinish::AndClear);
     let mut seen: HashMap<(String, String), Submission> = HashMap::new();
     let (began, mut next_poll, mut tenths) = (Instant::now(), Instant::now(), 0);
+    let mut reminded = began;
     loop {
+        campaign.require_in_place()?;
         // Jobs run their launches in a known order, so one look per job finds what is new.
         let mut job_ended = false;
         for left in &mut missing {
@@ -63,15 +84,13 @@ pub fn wait(queue: &dyn Queue, campaign: &Campaign) -> Result<Vec<Submission>> {
         if job_ended || !queue.is_remote() || Instant::now() >= next_poll {
             let submissions = poll_patiently(queue, campaign)?;
             let any_active = submissions.iter().any(Submission::is_active);
+            let is_time_to_remind = reminded.elapsed() >= REMINDER;
+            reminded = if is_time_to_remind { Instant::now() } else { reminded };
             for submission in submissions {
                 let earlier =
                     seen.insert((submission.job.clone(), submission.id.clone()), submission.clone());
-                if let State::Pending(reason) = &submission.state
-                    && !matches!(reason.as_str(), "None" | "Dependency")
-                    && earlier.is_none_or(|earlier| earlier.state != submission.state)
-                {
-                    bar.suspend(|| note!("Job {} ({}) is pending: {reason}", submission.job, submission.id));
-                }
+                let is_new = earlier.is_none_or(|earlier| earlier.state != submission.state);
+                bar.suspend(|| follow_pending(campaign, &submission, is_new, is_time_to_remind))?;
             }
             if !any_active {
                 return Ok(seen.into_values().collect());
@@ -82,4 +101,26 @@ pub fn wait(queue: &dyn Queue, campaign: &Campaign) -> Result<Vec<Submission>> {
         }
         pause(TICK)?;
     }
+}
+
+/// Says in Slurm's words why a job is pending, and stops waiting once a hopeless reason has been given twice.
+fn follow_pending(
+    campaign: &Campaign,
+    submission: &Submission,
+    is_new: bool,
+    is_time_to_remind: bool,
+) -> Result<()> {
+    let Submission { job, id, state: State::Pending(reason) } = submission else { return Ok(()) };
+    if !is_new && HOPELESS.iter().any(|ending| reason.ends_with(ending)) {
+        let folder = campaign.folder.display();
+        return Err(Error::run(
+            format!("job {job} ({id}) will not start by waiting: {reason}"),
+            format!(
+                "it stays queued; mend it with scontrol and run `mpimatrix resume {folder}`, or run `mpimatrix cancel {folder}` and correct `slurm:`"
+            ),
+        ));
+    } else if reason != "Dependency" && (is_time_to_remind || (is_new && reason != "None")) {
+        note!("Job {job} ({id}) is pending: {reason}");
+    }
+    Ok(())
 }

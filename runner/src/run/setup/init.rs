@@ -1,9 +1,9 @@
 //! Writes a first matrix from what the machine offers.
 
-use super::survey::{self, FoundMpi, FoundRuntime, FoundSlurm};
+use super::mpis::{self, FoundMpi, Kind};
+use super::survey::{self, FoundRuntime, FoundSlurm};
 use crate::error::{Error, IoContext, Result};
-use crate::model::Family;
-use crate::model::Mode;
+use crate::model::{Family, Mode};
 use itertools::Itertools;
 use std::path::PathBuf;
 
@@ -13,16 +13,15 @@ fn quoted(text: &str) -> String {
 }
 
 fn name_of(mpi: &FoundMpi) -> &'static str {
-    mpi.family.map_or("system", Family::word)
+    mpi.kind.word()
 }
 
 /// The file's text, and the names of the MPIs in it.
 pub fn first_matrix(named_images: &[PathBuf]) -> Result<(String, Vec<&'static str>)> {
     named_images.iter().try_for_each(|image| image.metadata().map(drop).reading(image))?;
-    let mpis = survey::mpis();
+    let mpis = mpis::find();
     if mpis.is_empty() {
-        let remedy =
-            "install one with its headers (libopenmpi-dev, openmpi-devel), or make its module available";
+        let remedy = "install one (openmpi-bin, openmpi), or make its module available";
         return Err(Error::run("no MPI was found, on PATH or among the modules", remedy));
     }
     let slurm = survey::slurm();
@@ -31,10 +30,11 @@ pub fn first_matrix(named_images: &[PathBuf]) -> Result<(String, Vec<&'static st
         .and_then(|slurm| slurm.partitions.first())
         .map_or(1, |partition| partition.1.clamp(1, 2));
     let runtime = survey::runtimes().into_iter().next();
-    let (images, container_axes) = containers(runtime.as_ref(), named_images, &mpis, nodes);
+    let mut grid = Grid::of_layouts(nodes);
+    let images = containers(runtime.as_ref(), named_images, &mpis, &mut grid);
     let text = format!(
         "# Check it with `mpimatrix doctor`, run it with `mpimatrix run`. docs/matrix.md has every key.\n\n\
-         mpi:\n{}\n{images}\nmatrix:\n  nodes: [{nodes}]\n{container_axes}\n\
+         mpi:\n{}\n{images}\n{grid}\n\
          benchmarks: [bw, bibw, latency, alltoall]\nsizes: 1..4MiB\nrepeats: 10\n{}",
         mpis.iter().map(|mpi| mpi_entry(mpi, slurm.as_ref())).join(""),
         slurm.as_ref().map(slurm_section).unwrap_or_default(),
@@ -42,29 +42,73 @@ pub fn first_matrix(named_images: &[PathBuf]) -> Result<(String, Vec<&'static st
     Ok((text, mpis.iter().map(name_of).collect()))
 }
 
-fn mpi_entry(mpi: &FoundMpi, slurm: Option<&FoundSlurm>) -> String {
+/// The lines under `matrix:`.
+struct Grid {
+    axes: Vec<String>,
+    excluded: Vec<String>,
+}
+
+impl Grid {
+    /// The network shows between lone ranks, and the best-known faults of containers only between ranks on one node.
+    fn of_layouts(nodes: u64) -> Self {
+        if nodes == 1 {
+            return Self {
+                axes: vec!["nodes: [1]".into(), "ranks_per_node: [2]".into()],
+                excluded: Vec::new(),
+            };
+        }
+        Self {
+            axes: vec![
+                "nodes: [1, 2]".into(),
+                "ranks_per_node: [1, 2]  # two ranks on one node, and one on each of two".into(),
+            ],
+            excluded: vec!["{nodes: 1, ranks_per_node: 1}".into(), "{nodes: 2, ranks_per_node: 2}".into()],
+        }
+    }
+}
+
+impl std::fmt::Display for Grid {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(formatter, "matrix:")?;
+        self.axes.iter().try_for_each(|axis| writeln!(formatter, "  {axis}"))?;
+        if !self.excluded.is_empty() {
+            writeln!(formatter, "  exclude:")?;
+        }
+        self.excluded.iter().try_for_each(|filter| writeln!(formatter, "    - {filter}"))
+    }
+}
+
+fn mpi_entry(FoundMpi { kind, mpi }: &FoundMpi, slurm: Option<&FoundSlurm>) -> String {
     // Every Slurm lists cray_shasta, whatever the machine.
-    let liked = match mpi.family {
-        Some(Family::OpenMpi) => ["pmix", "pmi2"],
-        _ if mpi.reached_by.1.contains("cray") => ["cray_shasta", "pmi2"],
+    let liked = match kind {
+        Kind::OpenMpi | Kind::Hpcx => ["pmix", "pmi2"],
+        Kind::Cray => ["cray_shasta", "pmi2"],
         _ => ["pmi2", "pmix"],
     };
     let pmi =
         liked.iter().find(|pmi| slurm.is_some_and(|slurm| slurm.pmi.iter().any(|offered| offered == *pmi)));
-    let (key, value) = &mpi.reached_by;
-    format!(
-        "  {}: {{{key}: {}{}}}\n",
-        name_of(mpi),
-        quoted(value),
-        pmi.map(|pmi| format!(", pmi: {pmi}")).unwrap_or_default()
-    )
+    let mut settings = Vec::new();
+    for (key, list) in
+        [("modules", &mpi.modules), ("setup", &mpi.setup)].into_iter().filter(|(_, list)| !list.is_empty())
+    {
+        settings.push(format!("{key}: [{}]", list.iter().map(|item| quoted(item)).join(", ")));
+    }
+    for (key, value) in [("prefix", &mpi.prefix), ("mpicc", &mpi.mpicc), ("mpiexec", &mpi.mpiexec)] {
+        settings.extend(value.iter().map(|value| format!("{key}: {}", quoted(value))));
+    }
+    settings.extend(pmi.map(|pmi| format!("pmi: {pmi}")));
+    let library = slurm.and_then(|slurm| slurm.pmi2_library.as_ref()).filter(|_| *kind == Kind::Intel);
+    settings.extend(
+        library.map(|library| format!("env: {{I_MPI_PMI_LIBRARY: {}}}", quoted(&library.to_string_lossy()))),
+    );
+    format!("  {kind}: {{{}}}\n", settings.join(", "))
 }
 
 fn slurm_section(slurm: &FoundSlurm) -> String {
     let binding = if slurm.binds_cpus {
         ""
     } else {
-        "binding: none  # this Slurm has no task plug-in that binds ranks\n"
+        "binding: none  # this Slurm lacks task/affinity, which binds ranks\n"
     };
     let Some((first, _)) = slurm.partitions.first() else { return binding.into() };
     let all = slurm.partitions.iter().map(|(name, nodes)| format!("{name} ({nodes} nodes)")).join(", ");
@@ -74,63 +118,75 @@ fn slurm_section(slurm: &FoundSlurm) -> String {
     )
 }
 
-/// The `images:` section, and the lines that it adds to `matrix:`.
-fn containers(
-    runtime: Option<&FoundRuntime>,
-    named: &[PathBuf],
-    mpis: &[FoundMpi],
-    nodes: u64,
-) -> (String, String) {
+/// Returns the `images:` section, and adds to the grid.
+fn containers(found: Option<&FoundRuntime>, named: &[PathBuf], mpis: &[FoundMpi], grid: &mut Grid) -> String {
     let example = "# images:\n#   rocky9: \"images/rocky9-{mpi}.sif\"\n";
-    let Some(FoundRuntime { runtime, modes }) = runtime else {
-        return (
-            format!("# No container runtime was found. With one, add images:\n{example}"),
-            String::new(),
-        );
+    let Some(found @ FoundRuntime { runtime, modes }) = found else {
+        return format!("# No container runtime was found. With one, add images:\n{example}");
     };
     let paths = named
         .iter()
         .cloned()
         .chain(survey::images(runtime))
         .filter_map(|path| std::path::absolute(path).ok());
-    let (mut entries, mut excluded, mut unusable) = (String::new(), String::new(), String::new());
+    let (mut entries, mut unusable, mut contained, mut bound) =
+        (String::new(), String::new(), Vec::new(), Vec::new());
     for path in paths.unique_by(|path| path.file_stem().map(ToOwned::to_owned)) {
-        let (name, families) = (
-            quoted(&path.file_stem().unwrap_or_default().to_string_lossy()),
-            survey::families_in(runtime, &path),
-        );
+        let name = quoted(&path.file_stem().unwrap_or_default().to_string_lossy());
         let entry = format!("  {name}: {}\n", quoted(&path.to_string_lossy()));
-        let lacking = mpis
-            .iter()
-            .filter(|mpi| mpi.family.is_none_or(|family| !families.contains(&family)))
-            .map(name_of)
-            .collect_vec();
-        if lacking.len() == mpis.len() {
-            unusable +=
-                &format!("# None of these MPIs is on this image's PATH; it may need `prefix`:\n#{entry}");
-            continue;
-        } else if !lacking.is_empty() {
-            excluded +=
-                &format!("    - {{image: {name}, mpi: [{}]}}  # not in this image\n", lacking.join(", "));
+        match survey::look_into(found, &path)
+            .map(|contents| (lacking(mpis, &contents.families), contents.can_bind))
+        {
+            Ok((lacking, _)) if lacking.len() < mpis.len() => {
+                let filter = format!("{{image: {name}, mpi: [{}]}}  # not in this image", lacking.join(", "));
+                grid.excluded.extend((!lacking.is_empty()).then_some(filter));
+                contained.push(name);
+                entries += &entry;
+            }
+            Ok((_, true)) => {
+                bound.push(name);
+                entries += &format!(
+                    "  # None of these MPIs is on its PATH, so `model: bind` mounts the host's.\n{entry}"
+                );
+            }
+            Ok((_, false)) => {
+                unusable += &format!(
+                    "# None of these MPIs is on its PATH, and its glibc is too old for `model: bind`. It may need `prefix`:\n#{entry}"
+                );
+            }
+            Err(words) => {
+                unusable += &format!("# It does not start: {}\n#{entry}", crate::text::printable(&words))
+            }
         }
-        entries += &entry;
     }
+    let offered = modes.iter().join(", ");
     if entries.is_empty() {
-        let found = format!(
-            "# {} is here ({}), but no image. `mpimatrix image` builds one.\n",
-            runtime.name,
-            modes.iter().join(", ")
+        return format!(
+            "# {} is here ({offered}), but no image. `mpimatrix image` builds one.\n{example}{unusable}",
+            runtime.name
         );
-        return (format!("{found}{example}{unusable}"), String::new());
     }
-    // Ranks that share a node often fail in user namespaces of their own, and lone ranks have nothing to share.
-    let needless = if nodes == 1 && modes.contains(&Mode::Sharens) { Mode::Userns } else { Mode::Sharens };
-    let chosen = modes.iter().filter(|mode| **mode != needless).join(", ");
-    let exclude = if excluded.is_empty() { excluded } else { format!("  exclude:\n{excluded}") };
-    let axes = format!(
-        "  runtime: [{}]\n  mode: [{chosen}]  # it offers: {}\n{exclude}",
-        runtime.name,
-        modes.iter().join(", ")
-    );
-    (format!("images:\n{entries}{unusable}"), axes)
+    // One mode is enough to show what cures a fault of userns.
+    let chosen =
+        modes.iter().filter(|mode| **mode != Mode::Sharens || !modes.contains(&Mode::Suid)).join(", ");
+    grid.axes.extend([
+        format!("runtime: [{}]", runtime.name),
+        format!("mode: [{chosen}]  # it offers: {offered}"),
+    ]);
+    if contained.is_empty() {
+        grid.axes.push("model: [bind]".into());
+    } else if !bound.is_empty() {
+        grid.axes.push("model: [contained, bind]".into());
+        grid.excluded.push(format!("{{image: [{}], model: contained}}", bound.join(", ")));
+        grid.excluded.push(format!("{{image: [{}], model: bind}}", contained.join(", ")));
+    }
+    format!("images:\n{entries}{unusable}")
+}
+
+/// The names of the host's MPIs that an image with these families cannot stand for.
+fn lacking(mpis: &[FoundMpi], families: &[Family]) -> Vec<&'static str> {
+    mpis.iter()
+        .filter(|mpi| mpi.kind.family().is_none_or(|family| !families.contains(&family)))
+        .map(name_of)
+        .collect()
 }

@@ -2,4 +2,5 @@
 
 pub mod image;
 pub mod init;
+mod mpis;
 mod survey;

@@ -1,4 +1,4 @@
-//! What this machine offers: MPIs, Slurm, a container runtime and images.
+//! What this machine offers besides MPIs: Slurm, a container runtime and images.
 
 use crate::files;
 use crate::model::Family;
@@ -6,23 +6,18 @@ use crate::model::Mode;
 use crate::process::{ask, capture};
 use crate::site::runtime::{self, BuiltIn};
 use crate::site::scheduler::slurm;
-use crate::site::stack::FUNCTIONS;
 use itertools::Itertools;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-pub struct FoundMpi {
-    pub family: Option<Family>,
-    /// The matrix key that reaches it, and its value.
-    pub reached_by: (&'static str, String),
-}
 
 pub struct FoundSlurm {
     pub pmi: Vec<String>,
     /// Names and node counts, the default first.
     pub partitions: Vec<(String, u64)>,
     pub binds_cpus: bool,
+    /// The library through which Intel MPI speaks PMI-2.
+    pub pmi2_library: Option<PathBuf>,
 }
 
 pub struct FoundRuntime {
@@ -30,50 +25,16 @@ pub struct FoundRuntime {
     pub modes: Vec<Mode>,
 }
 
-fn everything_said(command: &mut Command) -> String {
+pub(super) fn everything_said(command: &mut Command) -> String {
     let outcome = capture(command);
     format!("{}\n{}", outcome.output, outcome.errors)
 }
 
 /// The MPI that a launcher's `--version` speaks of.
-fn family_of_launcher(version: &str) -> Option<Family> {
+pub(super) fn family_of_launcher(version: &str) -> Option<Family> {
     Family::of(version)
         .or(version.contains("OpenRTE").then_some(Family::OpenMpi))
         .or(version.contains("HYDRA").then_some(Family::Mpich))
-}
-
-/// One MPI of each family: a module if there is one, since jobs start with none loaded.
-pub fn mpis() -> Vec<FoundMpi> {
-    let list = format!("{FUNCTIONS}\nreset_modules\ndeclare -F module >/dev/null && module -t avail");
-    let listing = everything_said(Command::new("bash").args(["-c", &list]));
-    let names = listing
-        .lines()
-        .filter(|line| !line.ends_with([':', '/']) && !line.contains(' '))
-        .map(|line| line.split('(').next().unwrap_or(line));
-    // Packages built with an MPI name it too, but after their own name.
-    let family = |name: &str| {
-        Family::of(
-            name.trim_start_matches("mpi/")
-                .split(['/', '-'])
-                .take(if name.starts_with("intel") { 3 } else { 1 })
-                .join("-")
-                .as_str(),
-        )
-    };
-    let modules = names.rev().filter_map(|name| {
-        Some(FoundMpi { family: Some(family(name)?), reached_by: ("modules", name.into()) })
-    });
-    let on_path = ["mpicc.openmpi", "mpicc.mpich", "mpicc"].into_iter().filter_map(|name| {
-        let mpicc = which::which(name).ok()?;
-        let version = everything_said(
-            Command::new(mpicc.with_file_name(name.replace("mpicc", "mpiexec"))).arg("--version"),
-        );
-        Some(FoundMpi {
-            family: family_of_launcher(&version),
-            reached_by: ("mpicc", mpicc.display().to_string()),
-        })
-    });
-    modules.chain(on_path).unique_by(|mpi| mpi.family).collect()
 }
 
 pub fn slurm() -> Option<FoundSlurm> {
@@ -96,10 +57,20 @@ pub fn slurm() -> Option<FoundSlurm> {
             .map(String::from)
             .collect(),
         partitions: partitions.collect(),
-        binds_cpus: configuration.lines().any(|line| {
-            line.starts_with("TaskPlugin ") && (line.contains("affinity") || line.contains("cgroup"))
-        }),
+        pmi2_library: pmi2_library(),
+        binds_cpus: configuration
+            .lines()
+            .any(|line| line.starts_with("TaskPlugin ") && line.contains("affinity")),
     })
+}
+
+fn pmi2_library() -> Option<PathBuf> {
+    let prefix = which::which("srun").ok()?.canonicalize().ok()?.parent()?.parent()?.to_path_buf();
+    let folders = ["lib64", "lib"]
+        .map(|folder| prefix.join(folder))
+        .into_iter()
+        .chain(mpimatrix_picker::system_folders());
+    folders.map(|folder| folder.join("libpmi2.so.0")).find(|library| library.exists())
 }
 
 pub fn runtimes() -> Vec<FoundRuntime> {
@@ -144,20 +115,33 @@ pub fn images(runtime: &BuiltIn) -> Vec<PathBuf> {
     entries.filter(suits).collect()
 }
 
-/// The MPIs whose launchers an image has on its PATH.
-pub fn families_in(runtime: &BuiltIn, image: &Path) -> Vec<Family> {
-    let mut command = Command::new(runtime.program);
-    if runtime.runs_folders {
+pub struct Contents {
+    /// The MPIs whose launchers it has on its PATH.
+    pub families: Vec<Family>,
+    /// Whether the host's libraries can run on its glibc.
+    pub can_bind: bool,
+}
+
+/// What an image holds, or what its runtime said when it would not start.
+pub fn look_into(found: &FoundRuntime, image: &Path) -> Result<Contents, String> {
+    let mut command = Command::new(found.runtime.program);
+    if found.runtime.runs_folders {
         command.arg(image).arg("--")
     } else {
         command.arg("exec").arg(image)
     };
-    let ask_each =
-        "for m in mpiexec mpiexec.openmpi mpiexec.mpich; do $m --version 2>/dev/null; echo ====; done";
-    capture(command.args(["sh", "-c", ask_each]))
-        .output
-        .split("====")
-        .filter_map(family_of_launcher)
-        .unique()
-        .collect()
+    let ask_each = "getconf GNU_LIBC_VERSION; for m in mpiexec mpiexec.openmpi mpiexec.mpich; do echo ====; $m --version; done; true";
+    let answer = capture(command.args(["bash", "-c", ask_each]));
+    if !answer.succeeded {
+        return Err(answer.errors.lines().last().unwrap_or_default().into());
+    }
+    let version = |text: &str| {
+        let numbers = text.lines().find_map(|line| line.strip_prefix("glibc "))?.split('.');
+        numbers.map(|number| number.trim().parse::<u32>().ok()).collect::<Option<Vec<_>>>()
+    };
+    let on_host = ask("getconf", &["GNU_LIBC_VERSION"]).and_then(|text| version(&text));
+    Ok(Contents {
+        families: answer.output.split("====").filter_map(family_of_launcher).unique().collect(),
+        can_bind: version(&answer.output) >= on_host,
+    })
 }

@@ -17,22 +17,24 @@ run_hook() {
     (eval "$2") </dev/null || abandon "the $1 hook failed: $2"
 }
 
-# Runs a command once on every node of the job. This is also the test that Slurm still serves us.
-on_every_node() {
-    [[ $scheduler == slurm ]] || return 0
-    SLURM_OVERLAP=1 timeout -k 5 60 srun --mpi=none --nodes="$job_nodes" --ntasks="$job_nodes" \
-        --ntasks-per-node=1 --export=ALL --chdir=/ --quiet "$@" </dev/null
+# The folder may have been moved, or deleted and given to another campaign, since this script was written.
+require_campaign() {
+    local found=""
+    [[ -e $campaign/.id ]] && read -r found <"$campaign/.id"
+    [[ $found == "$campaign_id" ]] || abandon "$campaign no longer holds the campaign that this job belongs to"
 }
 
-# A controller that is restarting is no reason to give up an allocation.
-wait_for_controller() {
-    local start=$SECONDS
-    [[ $scheduler == slurm ]] || return 0
-    while [[ $(scontrol ping 2>&1) != *UP* ]] && ((SECONDS - start < 900)); do sleep 3; done
+# writing COMMAND...: ends the job, in the system's words, if the campaign cannot be written.
+writing() {
+    local complaint
+    require_campaign
+    complaint=$("$@" 2>&1) || abandon "cannot write to the campaign's disk: $complaint"
 }
 
 begin_job() {
     local name folder
+    # A shell from `srun --pty` holds the job's CPUs.
+    is_inside_step=${SLURM_STEP_ID:-}
     # A step must not inherit a shape or a mode from whoever submitted the job.
     for name in $(compgen -e); do
         case $scheduler:$name in
@@ -49,13 +51,11 @@ begin_job() {
     # Cron and CI may leave this unset, and Charliecloud insists on it.
     export USER=${USER:-$(id -un)}
     cd "$campaign" || abandon "$HOSTNAME cannot see the campaign folder $campaign"
+    require_campaign
     if [[ $scheduler == slurm ]]; then
         [[ -n ${SLURM_JOB_ID:-} ]] || abandon "this script needs an allocation; give it to sbatch"
         allocation=$SLURM_JOB_ID${SLURM_RESTART_COUNT:+.$SLURM_RESTART_COUNT}
-        on_every_node test -r "$campaign/bin/rank.sh" || {
-            on_every_node true || abandon "srun does not work in this job"
-            abandon "some of the nodes $SLURM_JOB_NODELIST cannot see the campaign folder $campaign"
-        }
+        reach_every_node
         # PMIx keeps its sockets and data under these. A per-node name is mounted by its parent.
         while read -r _ _ folder; do
             [[ $folder == *%* ]] && folder=${folder%%\%*} && folder=${folder%/*}
@@ -65,9 +65,12 @@ begin_job() {
         allocation=local-$(date +%s)-$$
     fi
     scratch=$(mktemp -d) && mkfifo "$scratch"/{ended,silence} || abandon "cannot write to ${TMPDIR:-/tmp} on $HOSTNAME"
+    [[ -r $campaign/bin/sweep.sh ]] || abandon "the programs in bin/ are missing; \`mpimatrix build\` and \`resume\` make them"
+    sweeper=$(<"$campaign/bin/sweep.sh")
     exec 9<>"$scratch/ended"
     trap 'stop_launches; rm -rf "$scratch"' EXIT
     trap 'abandon "the job was stopped"' TERM INT HUP
+    trap 'was_suspended=yes' CONT
     about_job=$(
         emit allocation "id=$allocation" "nodes=${SLURM_JOB_NODELIST:-$HOSTNAME}" \
             "booted=$(sed -n 's/^btime //p' /proc/stat)"
@@ -102,17 +105,20 @@ run_round() {
     [[ -z $has_begun ]] || after_round
 }
 
-patiently() { "$@" || "$@" || "$@" || abandon "Slurm failed to start three launches running"; }
+patiently() { "$@" || "$@" || "$@" || abandon "three launches running were not counted: $site_fault"; }
 
-# Launches the parts of $cell that have not had their turn, then records the round. Fails if Slurm was at fault.
+# Launches the parts of $cell that have not had their turn, then records the round. Fails if the site was at fault.
 run_cell() {
     local folder=$campaign/raw/${cell_ids[cell]} record=$about_job
-    mkdir -p "$folder" || abandon "cannot write to $folder; is the disk full?"
+    writing mkdir -p "$folder"
     [[ -z ${turn_records[cell]:-} ]] || record+=$'\n'${turn_records[cell]}
     "parts_$cell" || return 1
-    # The record appears whole or not at all, and is never replaced.
-    printf '%s\n%s\n' "$record" "$(emit "done")" >"$folder/.$round.$allocation" &&
-        mv -n "$folder/.$round.$allocation" "$folder/$round.done" ||
-        abandon "cannot write to $folder; is the disk full?"
+    writing keep_record
     echo "Round $round: ${cell_ids[cell]}"
+}
+
+# The record appears whole or not at all, and is never replaced.
+keep_record() {
+    printf '%s\n%s\n' "$record" "$(emit "done")" >"$folder/.$round.$allocation" &&
+        mv -n "$folder/.$round.$allocation" "$folder/$round.done"
 }

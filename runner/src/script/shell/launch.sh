@@ -2,8 +2,9 @@
 
 # Reads what `mpimatrix build` learnt about an MPI: mpi_libraries, mpi_mounts and mpiexec_kind.
 use_build() {
-    [[ -r $campaign/bin/$1/stack.sh ]] || give_up "$1 is not built; run: mpimatrix build $campaign"
-    source "$campaign/bin/$1/stack.sh"
+    local folder=$campaign/bin/$1 has_kernel=""
+    [[ ! -e $folder/failed ]] || give_up "$1 is not built; run: mpimatrix build $campaign"
+    source "$folder/stack.sh" && [[ -z $has_kernel || -x $folder/kernel ]] || give_up "bin/$1 is missing"
 }
 
 # shape_for_mpiexec NODES RANKS_PER_NODE THREADS BINDING HOSTS VARIABLE...: sets `shape`.
@@ -65,7 +66,9 @@ spell_mounts() {
         mount_list+=${mount_list:+,}$mount
         for word; do
             word=${word//'{source}'/"${mount%%:*}"}
-            binds+=("${word//'{destination}'/"${mount#*:}"}")
+            # Within double quotes, bash 4.2 would keep the inner ones.
+            word=${word//'{destination}'/"${mount#*:}"}
+            binds+=("$word")
         done
     done
 }
@@ -78,6 +81,7 @@ launch() {
     # and srun drops what is held when it kills the step. So its input stays open.
     [[ $scheduler == slurm ]] && input=$scratch/silence
     [[ $part == spawn ]] && command+=(--spawn-command "${@:launcher_words+1}")
+    [[ -z $is_inside_step ]] || export SLURM_OVERLAP=1
     [[ $scheduler == slurm && -n ${takes_turns:-} ]] && overlap_steps
     printf -v quoted '%q ' "${command[@]}"
     quoted=${quoted//\\,/,}

@@ -1,5 +1,5 @@
 # ---- The parts of a cell's round ----
-# Each adds its launches to $record, and fails if Slurm was at fault.
+# Each adds its launches to $record, and fails if the site was at fault.
 
 # run_kernel KERNEL,...: a death is held against one benchmark, and those after it get a new launch.
 run_kernel() {
@@ -20,11 +20,18 @@ run_kernel() {
     return 0
 }
 
+# run_program NAME LAST_SIZE: one that has printed its last row has not failed, however it then ends.
 run_program() {
     local part=$1
     is_given_up "$part" && return 0
-    run_alone || return 1
-    ended_well 0 || record_failure "$part" "$(grep -acE '^ *[0-9]+ +[0-9]' "${logs[0]}.out")"
+    run_alone count_traffic_if_stopped || return 1
+    ended_well 0 || has_printed_row "${logs[0]}.out" "$2" ||
+        record_failure "$part" "$(grep -acE '^ *[0-9]+ +[0-9]' "${logs[0]}.out")"
+}
+
+# The wrappers that would have read the counters were ended with their ranks.
+count_traffic_if_stopped() {
+    [[ ${endings[0]} != exit ]] || on_every_node bash "$campaign/bin/rank.sh" --count-traffic >>"${logs[0]}.out"
 }
 
 # run_application NAME TIMEOUT DECIDER [--copy INPUT]... [--keep OUTPUT]...
@@ -34,7 +41,7 @@ run_application() {
     is_given_up "$part" && return 0
     launch_folder=${cell_ids[cell]}/$round-$(now)
     work=$campaign/work/$launch_folder
-    mkdir -p "$work" || abandon "cannot make $work"
+    writing mkdir -p "$work"
     shift 3
     while (($#)); do
         case $1 in
@@ -53,10 +60,15 @@ run_application() {
     ! counts_towards_giving_up "$decider" "${endings[0]}" "${statuses[0]}" || record_failure "$part" ""
 }
 
+# run_alone [LAST_STEP]
 run_alone() {
+    was_suspended=""
     start_launch 0
     watch_launches "$timeout"
-    rule_out_the_site 0 && record+=$'\n'$(describe_launch launch 0)
+    rule_out_the_site 0 || return 1
+    "$@"
+    writing fold_bindings "${logs[0]}.out"
+    record+=$'\n'$(describe_launch launch 0)
 }
 
 record_failure() { record+=$'\n'$(emit failure "part=$1" "how=${endings[0]} $2,"); }

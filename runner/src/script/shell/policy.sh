@@ -24,5 +24,8 @@ kernels_after() {
     [[ $all != *,"$2",* ]] || echo "${all#*,"$2",}"
 }
 
+# has_printed_row OUTPUT SIZE: without a size, a row is a value alone or follows its repetitions.
+has_printed_row() { grep -aqE "^( *[0-9]+: )? *${2:-[0-9]+}[ .] *[0-9]" "$1"; }
+
 # counts_towards_giving_up DECIDER ENDING STATUS: where an application's output decides, its status proves nothing.
 counts_towards_giving_up() { [[ $2 != exit ]] || [[ $1 == status && $3 != 0 ]]; }

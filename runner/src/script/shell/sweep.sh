@@ -1,9 +1,9 @@
 #!/bin/bash
-# Ends this node's processes of one launch: sweep.sh TOKEN
+# Ends this node's processes of one launch, or of all that one local driver started: sweep.sh TOKEN
 # Containers and launchers leave process groups, but they keep their environment.
 
 survivors() {
-    grep -lszxF "MPIMATRIX_LAUNCH=$1" /proc/[0-9]*/environ | cut -d / -f 3
+    grep -lszxE "MPIMATRIX_LAUNCH=$1(-.*)?" /proc/[0-9]*/environ | cut -d / -f 3
 }
 
 # A container is given time to unmount its image before it is killed.

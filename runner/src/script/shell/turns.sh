@@ -3,7 +3,7 @@
 # again alone, and the report judges from both launches whether it is broken or just does not fit. The others
 # start over, since they measured beside its death.
 
-# take_turns CELL...: leaves each cell's lines in turn_records. Fails if Slurm was at fault.
+# take_turns CELL...: leaves each cell's lines in turn_records. Fails if the site was at fault.
 take_turns() {
     local company=() cell reason
     for cell; do
@@ -26,7 +26,7 @@ take_turns() {
 run_company() {
     local name place cell part layouts="" members="" unjoined="" spoilt="" rest=()
     name=$$-$(now)
-    logs=()
+    logs=() was_suspended=""
     for cell in "${company[@]}"; do layouts+=${layouts:+,}${cell_layouts[cell]}; done
     # One after another, so that a world that cannot start is known, and no two launchers race.
     for place in "${!company[@]}"; do

@@ -1,44 +1,77 @@
 # ---- Watching launches ----
-# Several may be alive at once, so each has a place in the arrays pids, tokens, logs, begans, statuses and endings.
+# Several may be alive at once, so each has a place in the arrays pids, tokens, logs, begans, statuses and endings,
+# and in what `take_news` keeps: has_ended, relays and losses.
 
 # start_launch PLACE ARGUMENT...: starts $part of $cell in a subshell of its own.
 start_launch() {
-    local place=$1 folder=$campaign/raw/${cell_ids[cell]} began log
+    local place=$1 folder=$campaign/raw/${cell_ids[cell]} began log token
     began=$(now)
     log=$folder/$round-$began
-    mkdir -p "$folder" && : >"$log.out" && : >"$log.err" || abandon "cannot write to $folder; is the disk full?"
-    begans[place]=$began logs[place]=$log tokens[place]=$allocation-$began endings[place]="exit"
+    # Under the local driver, this script has a token of its own, which finds all that it started.
+    token=${MPIMATRIX_LAUNCH:+$MPIMATRIX_LAUNCH-}$allocation-$began
+    writing mkdir -p "$folder"
+    writing touch "$log.out" "$log.err"
+    begans[place]=$began logs[place]=$log tokens[place]=$token endings[place]="exit"
+    has_ended[place]="" relays[place]=2 losses[place]=""
     (
-        trap - TERM INT HUP
-        trap 'echo "$BASHPID" >&9' EXIT
-        export MPIMATRIX_LAUNCH=${tokens[place]}
+        trap - TERM INT HUP CONT
+        trap 'echo "ended $token" >&9' EXIT
+        export MPIMATRIX_LAUNCH=$token
         "cell_$cell" "${@:2}"
-    ) >>"$log.out" 2>>"$log.err" </dev/null &
+    ) > >(relay "$token" "$log.out") 2> >(relay "$token" "$log.err") </dev/null &
     pids[place]=$!
 }
 
+# Sleeps for so many seconds, or until a launch or one of its relays has something to say.
+take_news() {
+    local kind="" token="" outcome place start=$SECONDS
+    read -r -t "$1" -u 9 kind token outcome
+    # A frozen cgroup gets no signal when it thaws.
+    ((SECONDS - start < ${1%.*} + 30)) || was_suspended=yes
+    for place in "${!tokens[@]}"; do
+        case $kind:${tokens[place]} in
+            "ended:$token") has_ended[place]=yes ;;
+            "relayed:$token") relays[place]=$((relays[place] - 1)) losses[place]=${outcome:-${losses[place]}} ;;
+        esac
+    done
+}
+
+is_over() { [[ -n ${has_ended[$1]}${losses[$1]} ]] || ! kill -0 "${pids[$1]}" 2>/dev/null; }
+
 # Sleeps for so many seconds, or until a launch ends. Clears up after those that have.
 await_launches() {
-    local ended place
-    read -r -t "$1" -u 9 ended
+    local place span=$1
+    for place in "${!pids[@]}"; do is_over "$place" && span=""; done
+    [[ -z $span ]] || take_news "$span"
+    [[ -z $was_suspended ]] || stop_launches
     for place in "${!pids[@]}"; do
-        [[ ${pids[place]} != "$ended" ]] && kill -0 "${pids[place]}" 2>/dev/null && continue
-        wait "${pids[place]}" 2>/dev/null
-        statuses[place]=$?
-        unset "pids[place]"
-        bash "$campaign/bin/sweep.sh" "${tokens[place]}"
+        is_over "$place" || continue
+        if [[ -n ${losses[place]} ]]; then stop_launch "$place" called-off; else reap_launch "$place"; fi
     done
+}
+
+# From a copy, since the campaign may have been moved.
+sweep_here() { bash -c "$sweeper" sweep "$1"; }
+
+reap_launch() {
+    local start
+    wait "${pids[$1]}" 2>/dev/null
+    statuses[$1]=$?
+    unset "pids[$1]"
+    sweep_here "${tokens[$1]}"
+    # A daemon that the launch left may hold its output open for ever.
+    start=$SECONDS
+    while ((relays[$1] > 0 && SECONDS - start < 3)); do take_news 1; done
+    [[ ${losses[$1]} != flood ]] || endings[$1]=flood
 }
 
 # stop_launch PLACE ENDING: ends what this node has of a launch.
 stop_launch() {
     [[ -n ${pids[$1]:-} ]] || return 0
-    bash "$campaign/bin/sweep.sh" "${tokens[$1]}"
+    sweep_here "${tokens[$1]}"
     kill -KILL "${pids[$1]}" 2>/dev/null
-    wait "${pids[$1]}" 2>/dev/null
-    statuses[$1]=$?
     endings[$1]=$2
-    unset "pids[$1]"
+    reap_launch "$1"
 }
 
 stop_launches() {
@@ -89,18 +122,5 @@ ended_well() { [[ ${endings[$1]} == exit && ${statuses[$1]} == 0 ]]; }
 # describe_launch KIND PLACE FIELD...
 describe_launch() {
     emit "$1" "part=$part" "log=${logs[$2]##*/}" "began=${begans[$2]}" "ended=$(now)" \
-        "status=${statuses[$2]}" "ending=${endings[$2]}" "timeout=$timeout" "${@:3}"
-}
-
-# Makes sure that a launch which has ended was its own master. Fails if Slurm was at fault.
-rule_out_the_site() {
-    local folder=${logs[$1]%/*}
-    # A disk that filled up during the launch would make it look like a crash.
-    head -c 65536 /dev/zero >"$folder/.$allocation" && rm "$folder/.$allocation" ||
-        { rm -f "$folder/.$allocation"; abandon "cannot write to $folder; is the disk full?"; }
-    ended_well "$1" && return 0
-    wait_for_controller
-    on_every_node bash "$campaign/bin/sweep.sh" "${tokens[$1]}" ||
-        abandon "Slurm no longer serves this job, so the last launch is not counted"
-    ! grep -aqE '^srun: error: .*(Unable to contact slurm controller|Socket timed out on send/recv)' "${logs[$1]}.err"
+        "status=${statuses[$2]}" "ending=${endings[$2]}" "timeout=$timeout" "bytes=$(wc -c <"${logs[$2]}.out")" "${@:3}"
 }

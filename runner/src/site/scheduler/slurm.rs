@@ -27,11 +27,51 @@ pub fn command(program: &str) -> Command {
         let steers = ["SBATCH_", "SQUEUE_", "SCANCEL_", "SINFO_", "SRUN_", "SLURM_"]
             .iter()
             .any(|p| text.starts_with(p));
-        if steers && !matches!(&*text, "SLURM_CONF" | "SLURM_CONF_SERVER" | "SLURM_JWT") {
+        if steers
+            && !matches!(
+                &*text,
+                "SLURM_CONF" | "SLURM_CONF_SERVER" | "SLURM_JWT" | "SLURM_NETWORK" | "SBATCH_NETWORK"
+            )
+        {
             command.env_remove(&name);
         }
     }
     command
+}
+
+/// The value of a long option among `slurm.options`, or of its short form.
+pub fn option<'a>(request: &'a Slurm, long: &str, short: &str) -> Option<&'a str> {
+    let value = |option: &'a String| match option.strip_prefix(long) {
+        Some(rest) => rest.strip_prefix(['=', ' ']),
+        None => option.strip_prefix(short).map(str::trim_start),
+    };
+    request.options.iter().rev().find_map(value)
+}
+
+pub fn clusters(request: &Slurm) -> Option<&str> {
+    option(request, "--clusters", "-M").or(option(request, "--cluster", "-M"))
+}
+
+/// Takes what a request leaves open from the variables in which users name it for all their jobs. Returns the options taken.
+pub fn complete(request: &mut Slurm, variable: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    // An #SBATCH line cannot carry more.
+    let value = |name| variable(name).filter(|value| !value.is_empty() && !value.contains(['\n', '"', '\\']));
+    let (stated, mut taken) = (request.clone(), Vec::new());
+    for (setting, name, long, short) in [
+        (&mut request.account, "SBATCH_ACCOUNT", "--account", "-A"),
+        (&mut request.qos, "SBATCH_QOS", "--qos", "-q"),
+        (&mut request.partition, "SBATCH_PARTITION", "--partition", "-p"),
+    ] {
+        if setting.is_none() && option(&stated, long, short).is_none() {
+            *setting = value(name);
+            taken.extend(setting.iter().map(|value| format!("{long}={value}")));
+        }
+    }
+    let named = value("SBATCH_CLUSTERS").or(value("SLURM_CLUSTERS")).filter(|_| clusters(&stated).is_none());
+    let named = named.map(|clusters| format!("--clusters={clusters}"));
+    request.options.extend(named.clone());
+    taken.extend(named);
+    taken
 }
 
 /// sbatch splits its lines at spaces and ends them at `#`, unless they are in double quotes.
@@ -87,8 +127,9 @@ pub fn directives(slurm: &Slurm, job: &Job, name: &str, folder: &str, needs: &No
 }
 
 pub(super) fn cores_per_node(request: &Slurm, count_threads: bool) -> Result<u64> {
-    let listing =
-        capture(command("sinfo").args(["--noheader", "--all", "--Node", "--format=%N|%P|%X|%Y|%Z|%f"]));
+    let mut sinfo = command("sinfo");
+    sinfo.args(["--noheader", "--all", "--Node", "--format=%N|%P|%X|%Y|%Z|%f"]);
+    let listing = capture(sinfo.args(clusters(request).map(|clusters| format!("--clusters={clusters}"))));
     if !listing.succeeded {
         let message =
             format!("`ranks_per_node: all` needs the nodes' size, and sinfo failed: {}", listing.errors);
@@ -141,6 +182,15 @@ fn may_satisfy(features: &str, constraint: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn variables_fill_in_only_what_the_matrix_leaves_open() {
+        let mut request =
+            Slurm { partition: Some("own".into()), options: vec!["-q high".into()], ..Slurm::default() };
+        let taken = complete(&mut request, |name| name.strip_prefix("SBATCH_").map(str::to_lowercase));
+        assert_eq!(taken, ["--account=account", "--clusters=clusters"]);
+        assert_eq!((request.partition.as_deref(), clusters(&request)), (Some("own"), Some("clusters")));
+    }
 
     #[test]
     fn a_nodes_size_follows_partition_constraint_and_nodelist() {

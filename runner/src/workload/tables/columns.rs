@@ -26,6 +26,8 @@ pub struct Columns {
 pub enum Reading {
     Row(TableRow),
     Failed(Option<u64>),
+    /// A row with nan, inf or a negative number.
+    Impossible,
 }
 
 /// OSU's headers hold spaces, and may be only one space apart.
@@ -81,8 +83,12 @@ impl Columns {
                 && word.parse().is_ok_and(crate::model::is_plausible)
         };
         let fits = |(column, word): (usize, &&str)| is_number(word) || Some(column) == self.validation;
-        if words.len() != self.count || !words.iter().enumerate().all(fits) {
+        if words.len() != self.count {
             return None;
+        } else if !words.iter().enumerate().all(fits) {
+            let is_numeric =
+                |(column, word): (usize, &&str)| fits((column, word)) || word.parse::<f64>().is_ok();
+            return words.iter().enumerate().all(is_numeric).then_some(Reading::Impossible);
         }
         let size = match self.size {
             Some(column) => Some(words[column].parse().ok()?),

@@ -35,6 +35,8 @@ pub struct Table {
     pub rows: Vec<TableRow>,
     /// The sizes whose payload failed validation.
     pub failed: Vec<Option<u64>>,
+    /// How many rows held nan, inf or a negative number.
+    pub impossible_rows: usize,
     pub resolution: f64,
     /// Whether rows went backwards, as when two runs write to one file.
     pub is_jumbled: bool,
@@ -67,6 +69,8 @@ impl Table {
 }
 
 const AFTERMATH_LINES: usize = 20;
+/// No title or row is longer.
+const LONGEST_LINE: usize = 64 << 10;
 
 macro_rules! pattern {
     ($pattern:literal) => {{
@@ -87,7 +91,9 @@ pub fn undecorated(line: &str) -> Cow<'_, str> {
 
 pub fn parse(text: &str) -> Vec<Table> {
     let mut parser = Parser::default();
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive('\n').filter(|line| line.len() <= LONGEST_LINE) {
+        // A log that was pasted from a web page has other spaces.
+        let line = pattern!(r"[\u{a0}\u{2000}-\u{200a}\u{202f}]").replace_all(line, " ");
         parser.read(undecorated(line.trim_end_matches(['\r', '\n'])).trim(), line.ends_with('\n'));
     }
     parser.tables
@@ -115,6 +121,7 @@ impl Parser {
             unit: Unit::MICROSECONDS,
             rows: Vec::new(),
             failed: Vec::new(),
+            impossible_rows: 0,
             resolution: 0.0,
             is_jumbled: false,
             setting: self.setting.clone(),
@@ -131,6 +138,7 @@ impl Parser {
             benchmark,
             rows: Vec::new(),
             failed: Vec::new(),
+            impossible_rows: 0,
             is_jumbled: false,
             options: String::new(),
             aftermath: Vec::new(),
@@ -170,6 +178,7 @@ impl Parser {
             table.rows.pop();
         }
         match reading {
+            Some(Reading::Impossible) => table.impossible_rows += 1,
             Some(Reading::Failed(size)) => table.failed.push(size),
             Some(Reading::Row(row)) => match table.rows.last_mut().filter(|last| last.size >= row.size) {
                 None => {

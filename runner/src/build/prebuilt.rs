@@ -1,0 +1,39 @@
+//! The kernels that the tarball brings, one for each ABI, and the picker that chooses among them on each rank.
+
+use crate::error::{IoContext, Result};
+use crate::files;
+use crate::model::Family;
+use mpimatrix_picker::{Abi, Library, WANTED_FILE, Wanted};
+use std::path::{Path, PathBuf};
+
+pub struct Prebuilt(PathBuf);
+
+impl Prebuilt {
+    pub fn at_hand() -> Option<Self> {
+        super::shared_folder("MPIMATRIX_KERNELS", "kernels")
+            .filter(|folder| folder.join("picker").exists())
+            .map(Self)
+    }
+
+    /// Why none of them can run on this library, if none can.
+    pub fn misfit(&self, library: &Library) -> Option<String> {
+        library.fitting_kernel(&self.0).err()
+    }
+
+    /// Puts the picker where scripts expect a kernel, and returns the bytes of all the kernels.
+    /// Ranks will prefer the host's library, or else the family that the MPI's name speaks of.
+    pub fn install(&self, folder: &Path, mpi_name: &str, on_host: Option<&Library>) -> Result<Vec<u8>> {
+        let copy = |from: PathBuf, to: PathBuf| {
+            let program = std::fs::read(&from).reading(&from)?;
+            files::write_program(&to, &program).map(|()| program)
+        };
+        let named = Family::of(mpi_name)
+            .map(|family| if family == Family::OpenMpi { Abi::OpenMpi } else { Abi::Mpich });
+        let wanted =
+            Wanted { abi: on_host.and_then(Library::abi).or(named), name: on_host.map(Library::name) };
+        files::write(&folder.join(WANTED_FILE), wanted.to_string())?;
+        let kernels = Abi::ALL.map(|abi| copy(abi.kernel_in(&self.0), abi.kernel_in(folder)));
+        let kernels = kernels.into_iter().collect::<Result<Vec<_>>>()?;
+        copy(self.0.join("picker"), folder.join("kernel")).map(|_| kernels.concat())
+    }
+}

@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2034
+# How to build for ARCH (x86_64 or aarch64; by default this machine's). Sourced after provision.sh.
+
+arch=${ARCH:-$(uname -m)}
+target=$arch-unknown-linux-gnu
+tools=$PWD/target/tools
+compiler=$arch-linux-gnu-gcc
+case $arch in
+    x86_64) conda_platform=linux-64 ;;
+    aarch64) conda_platform=linux-aarch64 ;;
+    *) die "ARCH is x86_64 or aarch64, not $arch" ;;
+esac
+need_packages gcc libc6-dev
+if [[ $arch != "$(uname -m)" ]]; then
+    need_packages "gcc-${arch//_/-}-linux-gnu" "libc6-dev-${arch/aarch64/arm64}-cross"
+fi
+linker_variable=CARGO_TARGET_$(tr a-z- A-Z_ <<<"$target")_LINKER
+export "$linker_variable=$compiler"
+
+need_tool() {
+    need_conda "$tools/$1" "${@:2}" || die "could not install $2; this needs micromamba, mamba or conda, and conda-forge"
+}
+
+# cargo_for_target COMMAND ARGUMENT...
+cargo_for_target() {
+    if [[ -d $(rustc --print target-libdir --target "$target") ]]; then
+        cargo "$1" --target "$target" "${@:2}"
+        return
+    fi
+    # Without `rustup target add`, the standard library is compiled from its source.
+    local version
+    version=$(rustc --version | cut -d ' ' -f 2)
+    need_tool "rust-$version" "rust=$version" "rust-src=$version"
+    RUSTC=$tools/rust-$version/bin/rustc RUSTC_BOOTSTRAP=1 \
+        "$tools/rust-$version/bin/cargo" "$1" -Z build-std=std,panic_abort --target "$target" "${@:2}"
+}

@@ -1,0 +1,67 @@
+//! Real verbs, cgroup v2, hardware threads and NFS, in two emulated guests. `make test-fabric` runs these.
+
+use crate::support::{Scratch, codes};
+use serde_json::json;
+
+/// Open MPI takes libfabric's verbs provider where that works, and otherwise TCP without a word.
+const VERBS: &str = "mpi:
+  openmpi: {pmi: pmix, env: {OMPI_MCA_mtl_ofi_provider_include: 'verbs;ofi_rxm', FI_UNIVERSE_SIZE: 4}}";
+const SLOWLY: &str = "benchmarks: latency\nsizes: 512KiB\nstall: 5m\ntimeout: 10m";
+
+#[test]
+#[ignore = "slow"]
+fn an_image_without_the_verbs_provider_is_caught_on_tcp_whatever_else_the_nodes_send() {
+    let scratch = Scratch::with_cores();
+    let images = "images: {lacking: $LAB/fabric/lacking.sif, mended: $LAB/images/debian13.sif}";
+    let matrix = format!("{VERBS}\n{images}\nmatrix: {{nodes: 2, mode: userns}}\nrepeats: 1\n{SLOWLY}");
+    scratch.write("turns.yaml", &matrix);
+    scratch.write("launches.yaml", &format!("{matrix}\ninterleave: launches"));
+    scratch.in_fabric_lab(
+        "step quiet mpimatrix run turns.yaml -o quiet
+        socat -u TCP-LISTEN:7000 /dev/null & sleep 2
+        on-n2 bash -c 'setsid socat -u /dev/zero TCP:n1:7000 &>/dev/null &'
+        step noisy mpimatrix run launches.yaml -o noisy; kill $!; cat /sys/class/net/eth0/statistics/rx_bytes >received",
+    );
+    for campaign in ["quiet", "noisy"] {
+        scratch.assert_step(campaign, 1, &["tcp-fallback", "The image lacks the verbs provider librxe"]);
+        let summary = scratch.summary(campaign);
+        let seen = summary.cells().iter().map(|cell| {
+            json!([cell["status"], cell["transport"]["between_nodes"], cell["transport"]["path"], codes(cell)])
+        });
+        let on_fabric = json!(["ok", "fabric", "libfabric's verbs provider on rxe0", []]);
+        let on_tcp = json!(["ok", "tcp", "Open MPI's own TCP", ["tcp-fallback"]]);
+        assert_eq!(Vec::from_iter(seen), [on_fabric.clone(), on_tcp, on_fabric], "{campaign}");
+    }
+    assert!(scratch.read("received").trim().parse::<f64>().unwrap() > 200e6, "the other process sent little");
+}
+
+#[test]
+#[ignore = "slow"]
+fn tcp_beside_an_idle_roce_port_and_ranks_on_one_core_are_caveats() {
+    let scratch = Scratch::with_cores();
+    let grid = "matrix: {nodes: 2, variant: ompi-tcp, include: {nodes: 1, variant: default}}";
+    scratch.write("m.yaml", &format!("mpi: {{openmpi: {{pmi: pmix}}}}\n{grid}\nbinding: threads\nrepeats: 1\n{SLOWLY}"));
+    scratch.in_fabric_lab("step run mpimatrix run m.yaml -o c");
+    scratch.assert_step("run", 0, &[]);
+    let summary = scratch.summary("c");
+    assert_eq!(codes(summary.cell("openmpi_host_ompi-tcp_2x1")), ["idle-roce"]);
+    assert_eq!(codes(summary.cell("openmpi_host_1x2")), ["shared-core"]);
+    assert_eq!(summary.cell("openmpi_host_1x2")["facts"]["binding"], "[0] [1]");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_runner_that_is_killed_on_nfs_is_resumed_from_the_other_guest() {
+    let scratch = Scratch::with_cores();
+    let hook = "hooks: {before_round: 'until test $MPIMATRIX_ROUND = 1 -o -e /shared/go; do sleep 1; done'}";
+    scratch.write("m.yaml", &format!("{VERBS}\nmatrix: {{nodes: 2}}\n{hook}\nrepeats: 2\n{SLOWLY}"));
+    scratch.in_fabric_lab(
+        "mpimatrix run m.yaml -o c & await 'test $(records c) = 1'
+        step early on-n2 mpimatrix resume c; kill -KILL $!; touch go
+        step resume on-n2 mpimatrix resume c; squeue -h -t all >jobs",
+    );
+    scratch.assert_step("early", 3, &["another runner", "on n1"]);
+    scratch.assert_step("resume", 0, &["still drives this campaign"]);
+    scratch.summary("c").assert("openmpi_host_2x1", "ok", "");
+    assert_eq!((scratch.rows("c/results.csv").len(), scratch.read("jobs").lines().count()), (2, 1));
+}

@@ -1,4 +1,4 @@
-# Open MPI over its own transport, over UCX and over libfabric, within a node and between two.
+# Open MPI over its own transports (shared memory, and TCP between nodes), over UCX and over libfabric, within a node and between two.
 # The report says which of shared memory, TCP and the fabric really carried the bytes.
 #   tests/lab/run mpimatrix run matrices/transports.yaml -o transports
 name: transports

@@ -5,8 +5,8 @@ use serde_json::json;
 
 /// Open MPI takes libfabric's verbs provider where that works, and otherwise TCP without a word.
 const VERBS: &str = "mpi:
-  openmpi: {pmi: pmix, env: {OMPI_MCA_mtl_ofi_provider_include: 'verbs;ofi_rxm', FI_UNIVERSE_SIZE: 4}}";
-const SLOWLY: &str = "benchmarks: latency\nsizes: 512KiB\nstall: 5m\ntimeout: 10m";
+  openmpi: {pmi: pmix, env: {OMPI_MCA_mtl: ofi, OMPI_MCA_mtl_ofi_provider_include: 'verbs;ofi_rxm', FI_UNIVERSE_SIZE: 4}}";
+const SLOWLY: &str = "benchmarks: latency\nsizes: 1MiB\nstall: 5m\ntimeout: 10m";
 
 #[test]
 #[ignore = "slow"]
@@ -22,11 +22,17 @@ fn an_image_without_the_verbs_provider_is_caught_on_tcp_whatever_else_the_nodes_
         on-n2 bash -c 'setsid socat -u /dev/zero TCP:n1:7000 &>/dev/null &'
         step noisy mpimatrix run launches.yaml -o noisy; kill $!; cat /sys/class/net/eth0/statistics/rx_bytes >received",
     );
+    scratch.sh(r#"[[ -z $RECORD ]] || { kept=$CHECKOUT/tests/fixtures/verbs; rm -rf "$kept"; mkdir "$kept"; cp -r noisy/{campaign.json,build.json,raw} "$kept"; }"#);
     for campaign in ["quiet", "noisy"] {
         scratch.assert_step(campaign, 1, &["tcp-fallback", "The image lacks the verbs provider librxe"]);
         let summary = scratch.summary(campaign);
         let seen = summary.cells().iter().map(|cell| {
-            json!([cell["status"], cell["transport"]["between_nodes"], cell["transport"]["path"], codes(cell)])
+            json!([
+                cell["status"],
+                cell["transport"]["between_nodes"],
+                cell["transport"]["path"],
+                codes(cell)
+            ])
         });
         let on_fabric = json!(["ok", "fabric", "libfabric's verbs provider on rxe0", []]);
         let on_tcp = json!(["ok", "tcp", "Open MPI's own TCP", ["tcp-fallback"]]);
@@ -40,7 +46,10 @@ fn an_image_without_the_verbs_provider_is_caught_on_tcp_whatever_else_the_nodes_
 fn tcp_beside_an_idle_roce_port_and_ranks_on_one_core_are_caveats() {
     let scratch = Scratch::with_cores();
     let grid = "matrix: {nodes: 2, variant: ompi-tcp, include: {nodes: 1, variant: default}}";
-    scratch.write("m.yaml", &format!("mpi: {{openmpi: {{pmi: pmix}}}}\n{grid}\nbinding: threads\nrepeats: 1\n{SLOWLY}"));
+    scratch.write(
+        "m.yaml",
+        &format!("mpi: {{openmpi: {{pmi: pmix}}}}\n{grid}\nbinding: threads\nrepeats: 1\n{SLOWLY}"),
+    );
     scratch.in_fabric_lab("step run mpimatrix run m.yaml -o c");
     scratch.assert_step("run", 0, &[]);
     let summary = scratch.summary("c");

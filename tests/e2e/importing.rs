@@ -5,7 +5,11 @@ use itertools::Itertools;
 use std::path::PathBuf;
 
 fn public_outputs() -> Option<PathBuf> {
-    Some(checkout().join("../shared/outputs")).filter(|folder| folder.is_dir())
+    let folder = Some(checkout().join("../shared/outputs")).filter(|folder| folder.is_dir());
+    if folder.is_none() {
+        crate::support::say_skipped("../shared/outputs is absent");
+    }
+    folder
 }
 
 #[test]
@@ -141,5 +145,45 @@ fn gpu_output_takes_the_name_of_a_run_only_under_the_right_label() {
     );
     for step in ["rocm", "host", "plain"] {
         scratch.assert_step(step, 2, &["against --set buffers"]);
+    }
+}
+
+const TABLE: &str = "# OSU MPI Latency Test v7.5\n# Size Avg Latency(us)\n1 0.21\n2 0.22\n4 0.23\n8 0.24\n";
+
+#[test]
+fn a_damaged_copy_is_named_and_restored_and_other_imports_do_not_read_it() {
+    let scratch = Scratch::new();
+    scratch.write("a.log", TABLE);
+    scratch.write("b.csv", "benchmark,value,unit\nsolve,3,s\n");
+    scratch.sh(
+        "mpimatrix import a.log -o c --set mpi=a; truncate -s -7 c/raw/imports/*.txt; step damaged mpimatrix collect c
+        mpimatrix import b.csv -o c --set mpi=b; step again mpimatrix import a.log -o c --set mpi=a; mpimatrix collect c",
+    );
+    scratch.assert_step("damaged", 2, &["copy of a.log, is missing or damaged", "import that file again"]);
+    scratch.assert_step("again", 0, &["Restored"]);
+    assert_eq!(scratch.rows("c/results.csv").len(), 5);
+}
+
+#[test]
+fn impossible_rows_are_counted_pasted_spaces_are_read_and_large_files_without_results_are_refused() {
+    let scratch = Scratch::new();
+    scratch.write("odd.log", &format!("{TABLE}16 nan\n32 -0.50\n64 inf\n128 0.30\n"));
+    scratch.write("pasted.log", &TABLE.replace(' ', "\u{a0}"));
+    scratch.sh(
+        "for name in odd pasted; do step $name-step mpimatrix import $name.log -o $name; done
+        yes 'no table here' | head -c 20M >noise.log; yes 1.5 | tr '\\n' ' ' | head -c 20M >line.log; truncate -s 2G huge.log
+        { echo value; tr ' ' , <line.log; } >line.csv; cat noise.log <(echo) odd.log >late.log
+        for name in noise.log line.log line.csv huge.log late.log; do step $name mpimatrix import $name -o large; done",
+    );
+    scratch.assert_step("odd-step", 0, &["left out 3 rows of latency with nan", "5 rows"]);
+    scratch.assert_step("pasted-step", 0, &["4 rows"]);
+    scratch.assert_step("late.log", 0, &["5 rows"]);
+    for (name, cause) in [
+        ("noise.log", "no results"),
+        ("line.log", "no results"),
+        ("line.csv", "limit is 16384"),
+        ("huge.log", "1 GiB"),
+    ] {
+        scratch.assert_step(name, 2, &[cause]);
     }
 }

@@ -17,7 +17,10 @@ fn the_tarball_alone_takes_a_user_from_init_to_a_report() {
         readelf --dynamic --version-info bin/mpimatrix >linkage; mkdir root; cp bin/mpimatrix root; cp -r "$CHECKOUT/tests/fixtures/format-1" root/c
         chroot root /mpimatrix figure c --format png,pdf"#);
     assert!(!scratch.read("linkage").contains("NEEDED") && !scratch.read("linkage").contains("GLIBC"));
-    scratch.write("source.yaml", &format!("mpi: {{mpich: {{pmi: pmi2, mpicc: mpicc.mpich, compile: true}}}}\n{BRIEF}"));
+    scratch.write(
+        "source.yaml",
+        &format!("mpi: {{mpich: {{pmi: pmi2, mpicc: mpicc.mpich, compile: true}}}}\n{BRIEF}"),
+    );
     scratch.in_lab(&format!(
         "unset MPIMATRIX_VENDOR; {NO_TOOLCHAIN}
         bin/mpimatrix init --image $LAB/images/debian12.sif
@@ -27,9 +30,12 @@ fn the_tarball_alone_takes_a_user_from_init_to_a_report() {
     // Two ranks of MPICH in user namespaces of their own really fail, which one rank on each node would not show.
     scratch.assert_step("run", 1, &["report.html"]);
     let summary = scratch.summary("c");
-    let broken = summary.cells().iter().filter(|cell| cell["status"] != "ok").map(|cell| &cell["id"]).collect_vec();
+    let broken =
+        summary.cells().iter().filter(|cell| cell["status"] != "ok").map(|cell| &cell["id"]).collect_vec();
     assert_eq!((summary.cells().len(), broken), (12, vec![&"mpich_container_debian12_userns_1x2".into()]));
-    assert!(list(&summary.0["comparisons"]).iter().any(|comparison| comparison["baseline"] == "openmpi_host_2x1"));
+    assert!(
+        list(&summary.0["comparisons"]).iter().any(|comparison| comparison["baseline"] == "openmpi_host_2x1")
+    );
     scratch.assert_step("source", 0, &["Building the kernel"]);
     assert_eq!(scratch.summary("source").cells()[0]["facts"]["benchmark kernel origin"], "source");
 }
@@ -64,7 +70,10 @@ matrix:
     - {{mpi: mpich, target: container, image: bare, mode: suid, model: [bind, contained]}}
 baselines: {{}}
 {BRIEF}"));
-    scratch.write("odd.yaml", &format!("mpi: {{vendor: {{pmi: pmi2, prefix: vendor}}, future: {{prefix: future}}}}\n{BRIEF}"));
+    scratch.write(
+        "odd.yaml",
+        &format!("mpi: {{vendor: {{pmi: pmi2, prefix: vendor}}, future: {{prefix: future}}}}\n{BRIEF}"),
+    );
     scratch.in_lab(&format!(
         "{NO_TOOLCHAIN}; export MPIMATRIX_KERNELS=$PWD/kernels
         step run mpimatrix run m.yaml -o c; step odd mpimatrix run odd.yaml -o odd"
@@ -92,7 +101,9 @@ baselines: {{}}
     scratch.assert_step("odd", 1, &["No prebuilt kernel fits future", "ABI that is not known"]);
     let odd = scratch.summary("odd");
     odd.assert("future_host_1x2", "failed", "build-failed");
-    assert!(odd.cell("vendor_host_1x2")["facts"]["MPI library"].as_str().unwrap().ends_with("libvendor.so.3"));
+    assert!(
+        odd.cell("vendor_host_1x2")["facts"]["MPI library"].as_str().unwrap().ends_with("libvendor.so.3")
+    );
 }
 
 #[test]
@@ -105,7 +116,10 @@ fn init_finds_mpis_behind_compilers_and_vendors_and_binds_them_into_a_bare_image
         ("gcc/mvapich/4.1", "prepend-path PATH $LAB/mvapich/bin"),
         ("core/PrgEnv-gnu/8.5", "prepend-path PATH $HERE/cray"),
         ("core/cray-mpich/8.1.28", "setenv CRAY_MPICH_DIR $LAB/mpich"),
-        ("core/mpi/2021.11", "prepend-path PATH $LAB/impi_rt/bin\nsetenv I_MPI_ROOT $LAB/impi_rt\nsetenv FI_PROVIDER tcp"),
+        (
+            "core/mpi/2021.11",
+            "prepend-path PATH $LAB/impi_rt/bin\nsetenv I_MPI_ROOT $LAB/impi_rt\nsetenv FI_PROVIDER tcp",
+        ),
         ("core/openmpi/9-broken", "error gone"),
     ] {
         scratch.write(module, &format!("#%Module\n{lines}\n"));

@@ -31,7 +31,11 @@ fn a_submit_limit_and_lost_answers_submit_each_job_once() {
     scratch.in_lab(r#"install -D "$CHECKOUT/tests/e2e/stand-ins/sbatch.sh" faults/sbatch
         FAULTS=$PWD/faults PATH=$PWD/faults:$PATH SBATCH_CONSTRAINT=nowhere SQUEUE_STATES=failed step run mpimatrix run m.yaml -o c
         squeue -h -t all >jobs"#);
-    scratch.assert_step("run", 0, &["submit limit: sbatch: error: QOSMaxSubmitJobPerUserLimit", "looking for it in the queue"]);
+    scratch.assert_step(
+        "run",
+        0,
+        &["submit limit: sbatch: error: QOSMaxSubmitJobPerUserLimit", "looking for it in the queue"],
+    );
     assert_eq!((scratch.read("jobs").lines().count(), scratch.read("faults/calls").len()), (2, 4));
 }
 
@@ -110,14 +114,21 @@ fn without_slurm_mpiexec_takes_a_host_list() {
 #[test]
 fn a_sites_accounts_memory_rules_and_other_clusters_are_followed() {
     let Some(scratch) = Scratch::for_idle_lab() else { return };
-    scratch.write("m.yaml", &format!("mpi: {{{MPICH}}}\nhooks: {{before_job: 'test ! -e $HERE/hold || sleep 600'}}\n{BRIEF}"));
+    scratch.write(
+        "m.yaml",
+        &format!("mpi: {{{MPICH}}}\nhooks: {{before_job: 'test ! -e $HERE/hold || sleep 600'}}\n{BRIEF}"),
+    );
     scratch.in_lab(r#"for name in sbatch squeue scancel; do install -D "$CHECKOUT/tests/e2e/stand-ins/strict-site.sh" site/$name; done
         export PATH=$PWD/site:$PATH SLURM_NETWORK=single_node_vni
         step no-account mpimatrix run m.yaml -o c
         export SBATCH_ACCOUNT=physics SLURM_CLUSTERS=other; touch hold
         step submit mpimatrix resume c --detach; mpimatrix resume c --detach; step cancel mpimatrix cancel c
         rm hold; step resume mpimatrix resume c; /usr/bin/squeue -h -t all >jobs"#);
-    scratch.assert_step("no-account", 3, &["AssocMaxSubmitJobLimit", "none of your jobs is queued", "SBATCH_ACCOUNT"]);
+    scratch.assert_step(
+        "no-account",
+        3,
+        &["AssocMaxSubmitJobLimit", "none of your jobs is queued", "SBATCH_ACCOUNT"],
+    );
     scratch.assert_step("submit", 0, &["runs without --mem=0", "Please do not use --mem"]);
     scratch.assert_step("cancel", 0, &["Cancelled 1 job"]);
     scratch.assert_step("resume", 0, &["Nothing, in 1 cell"]);

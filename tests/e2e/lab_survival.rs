@@ -115,8 +115,8 @@ fn a_launch_that_was_suspended_or_preempted_is_not_counted() {
 #[test]
 fn a_disk_that_is_full_for_a_moment_or_from_the_start_leaves_no_trace() {
     let script = r#"disk=/run/lab/small-disk; fill() { cat /dev/zero >$disk/filler || true; }; outputs=$CHECKOUT/tests/fixtures/outputs
-        fill; step first mpimatrix run m.yaml -o $disk/c; step import mpimatrix import $outputs/*osu* -o $disk/i; rm $disk/filler
-        mpimatrix import $outputs/*osu* -o $disk/i
+        fill; step first mpimatrix run m.yaml -o $disk/c; step import mpimatrix import $outputs/osu-7.5.txt -o $disk/i; rm $disk/filler
+        mpimatrix import $outputs/osu-7.5.txt -o $disk/i
         start $disk/c; fill; hung=$(pgrep -n -x kernel)
         yes complaint | head -c 50000 >/proc/$hung/fd/2; await "! kill -0 $hung 2>/dev/null || ! pgrep -x -r T kernel >/dev/null"
         rm $disk/filler hold; finish moment; step moment mpimatrix resume $disk/c; cp -r $disk/c c; fill; truncate -s -12K $disk/filler; step collect mpimatrix collect $disk/c"#;

@@ -198,7 +198,10 @@ expect: {{where: {{variant: expected}}, transport: tcp}}
     scratch.in_lab("bash flood.sh &>/dev/null & step run mpimatrix run m.yaml -o c; kill $!");
     scratch.assert_step("run", 1, &["that have a fast fabric (mlx5_0)", "within a node"]);
     let summary = scratch.summary("c");
-    let seen = summary.cells().iter().map(|cell| json!([cell["facts"]["transport"], cell["facts"]["path"], codes(cell)]));
+    let seen = summary
+        .cells()
+        .iter()
+        .map(|cell| json!([cell["facts"]["transport"], cell["facts"]["path"], codes(cell)]));
     let (tcp, own, fallback) = ("tcp between nodes", "Open MPI's own TCP", ["tcp-fallback"]);
     let expected = json!([
         [tcp, own, []],

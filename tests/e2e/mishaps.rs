@@ -14,7 +14,10 @@ alive() { ps -o stat= -p "$(echo $*)" | grep -qv Z; }
 
 fn with_slow_matrix() -> Scratch {
     let scratch = Scratch::with_cores();
-    scratch.write("slow.yaml", &format!("mpi: {{{OPENMPI}}}\nbenchmarks: barrier\ntime_per_size: 1s\nrepeats: 1"));
+    scratch.write(
+        "slow.yaml",
+        &format!("mpi: {{{OPENMPI}}}\nbenchmarks: barrier\ntime_per_size: 1s\nrepeats: 1"),
+    );
     scratch
 }
 
@@ -68,12 +71,18 @@ fn a_flood_ends_its_own_launch_and_a_lost_line_is_a_caveat() {
     let scratch = Scratch::with_cores();
     scratch.write("flood.sh", r#"exec yes "$(printf '2026-12-26 no queue %01000d' 0)" >&2"#);
     scratch.write("lose.sh", r#""${@:2}" | sed -u "0,/\t$1\t/{//d}""#);
-    let losing = |kind: &str| format!("{kind}: {{env: {{UCX_NOTE: x}}, launcher_args: 'bash $HERE/lose.sh {kind}'}}");
-    scratch.write("m.yaml", &format!(
-        "mpi: {{{OPENMPI}}}\nvariants: {{flood: {{launcher_args: bash $HERE/flood.sh}}, {}, {}, {}}}
+    let losing =
+        |kind: &str| format!("{kind}: {{env: {{UCX_NOTE: x}}, launcher_args: 'bash $HERE/lose.sh {kind}'}}");
+    scratch.write(
+        "m.yaml",
+        &format!(
+            "mpi: {{{OPENMPI}}}\nvariants: {{flood: {{launcher_args: bash $HERE/flood.sh}}, {}, {}, {}}}
 matrix: {{variant: [flood, rank, env, bound]}}\nbaselines: {{}}\nbenchmarks: barrier\nrepeats: 1",
-        losing("rank"), losing("env"), losing("bound")
-    ));
+            losing("rank"),
+            losing("env"),
+            losing("bound")
+        ),
+    );
     scratch.sh(&format!("step run {RUN} m.yaml -o c; cat c/raw/*flood*/*.err | wc -c >bytes"));
     scratch.assert_step("run", 1, &["after it had printed 128 MiB"]);
     assert_eq!(scratch.read("bytes").trim(), (128 << 20).to_string());

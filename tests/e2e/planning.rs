@@ -59,6 +59,7 @@ fn a_stored_campaign_of_format_1_opens_whole_with_no_tool_on_path() {
     scratch.assert_step("compare", 3, &["Not compared:"]);
     scratch.assert_step("newer", 2, &["has format 3", "newer mpimatrix"]);
     let summary = scratch.summary("old");
+    summary.assert("openmpi_container_debian12_userns_1x2", "ok", "userns-shared-memory");
     let statuses: Vec<_> =
         summary.cells().iter().map(|cell| format!("{} {}", cell["id"], cell["status"])).collect();
     let results = scratch.read("old/results.csv");
@@ -176,4 +177,39 @@ fn every_distribution_and_mpi_has_a_definition() {
     assert!(scratch.read("images/rocky8.10-openmpi.def").contains("From: rockylinux/rockylinux:8.10"));
     assert!(scratch.read("images/spack.def").contains("spack install 'mpich@4.1 %gcc'"));
     assert!(scratch.read("images/debian12-mvapich.def").contains("spack install mvapich"));
+}
+
+#[test]
+fn recordings_of_real_verbs_name_the_path_and_what_the_image_lacks() {
+    let scratch = Scratch::new();
+    scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/verbs" own; step own mpimatrix report own
+        cp -r own counters; sed -i 's/\tpath\t/\thtap\t/' counters/raw/*/*.out; mpimatrix collect counters"#);
+    scratch.assert_step("own", 0, &["The image lacks the verbs provider librxe", "Open MPI's own TCP"]);
+    let transports = |campaign, key| {
+        scratch
+            .summary(campaign)
+            .cells()
+            .iter()
+            .map(|cell| cell["transport"][key].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(transports("own", "between_nodes"), ["fabric", "tcp", "fabric"]);
+    assert_eq!(transports("own", "path")[0], "libfabric's verbs provider on rxe0");
+    // Another process kept TCP busy, so the nodes' counters alone must not claim a fallback where verbs ran.
+    assert_eq!(transports("counters", "between_nodes"), ["unknown", "tcp", "unknown"]);
+}
+
+#[test]
+fn a_campaign_that_one_may_only_read_is_reported_elsewhere() {
+    let scratch = Scratch::new();
+    scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-2" theirs; cp "$(command -v mpimatrix)" .; chmod -R a+rX,a-w theirs
+        as_reader() { if ((EUID)); then "$@"; else setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; fi; }
+        as_reader ./mpimatrix report theirs --json >summary.json; step plain as_reader ./mpimatrix report theirs
+        as_reader ./mpimatrix report theirs -o mine; as_reader ./mpimatrix collect theirs -o tables; chmod -R u+w theirs"#);
+    scratch.assert_step("plain", 3, &["elsewhere with -o"]);
+    assert_eq!(scratch.json("summary.json"), scratch.json("mine/summary.json"));
+    assert!(
+        scratch.path("mine/report.html").exists()
+            && scratch.read("tables/results.csv") == scratch.read("mine/results.csv")
+    );
 }

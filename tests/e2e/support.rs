@@ -39,6 +39,12 @@ static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
+pub fn say_skipped(reason: &str) {
+    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or_default());
+    // Written directly, because the test harness would swallow eprintln.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
 pub struct Scratch {
     folder: tempfile::TempDir,
     _cores: Option<MutexGuard<'static, ()>>,
@@ -68,10 +74,8 @@ impl Scratch {
         if nix::unistd::geteuid().is_root() {
             return Some(Self::new());
         }
-        let test = std::thread::current().name().unwrap_or_default().to_string();
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs root, and CI may skip nothing");
-        // Written directly, because the test harness would swallow eprintln.
-        std::io::stderr().write_all(format!("SKIPPED {test}: the lab needs root\n").as_bytes()).unwrap();
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "the lab needs root, and CI must not skip it");
+        say_skipped("the lab needs root");
         None
     }
 

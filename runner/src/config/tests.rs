@@ -220,3 +220,19 @@ proptest! {
         prop_assert!(expanded.cells[0].id.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c)));
     }
 }
+
+#[test]
+fn a_definition_is_a_list_where_the_key_takes_one() {
+    let yaml = "mpi: {a: {modules: [base, '{more}'], env: {X: '{nodes}'}}}\nmatrix: {nodes: '{nodes}'}\nsizes: '{sizes}'
+hooks: {before_job: '{hook}'}";
+    let mut document = Document::parse("m.yaml".as_ref(), yaml.into()).unwrap();
+    for (name, value) in
+        [("more", "[b, c]"), ("nodes", "[1,2]"), ("sizes", "[8, 1..2]"), ("hook", "[ -e x ]")]
+    {
+        document.define(name, value);
+    }
+    let Expanded { matrix, cells, .. } = interpret(&document).unwrap();
+    assert_eq!((cells.len(), matrix.message_sizes()), (2, vec![1, 2, 8]));
+    assert_eq!((matrix.mpi["a"].modules.join(" "), &*matrix.mpi["a"].env["X"]), ("base b c".into(), "[1,2]"));
+    assert_eq!(matrix.hooks.before_job, ["[ -e x ]"]);
+}

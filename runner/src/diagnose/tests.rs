@@ -66,3 +66,77 @@ fn the_cause_is_shown_before_its_consequences() {
     let log = "INFO: fuse2fs not found\nsrun: error: n1: task 0: Aborted\nhello\nfoo.c:12 Fatal: no queue\nfoo.c:13 Fatal: no queue";
     assert_eq!(telling_lines(&[log], 5), "foo.c:12 Fatal: no queue\nsrun: error: n1: task 0: Aborted");
 }
+
+#[test]
+fn sruns_reason_and_libfabrics_newer_words_name_the_cause() {
+    let known = KnownFailures::built_in();
+    for (line, code) in [
+        (
+            "srun: error: Unable to create step for job 7: More processors requested than permitted",
+            "layout-refused",
+        ),
+        (
+            "srun: error: Unable to create step for job 7: Memory required by task is not available",
+            "step-refused",
+        ),
+        (
+            "MPIDI_OFI_find_provider(115): OFI call getinfo failed (default nic=(n/a): No data available)",
+            "no-transport",
+        ),
+        ("open_fabric(1234): OFI fi_getinfo() failure", "no-transport"),
+        ("create_vci_context(900): OFI call ep_enable failed (Cannot allocate memory)", "fabric-unavailable"),
+        ("mechanism CMA is\nnot available due to different user namespaces.", "userns-shared-memory"),
+        ("CMA support is\nnot available due to restrictive ptrace settings.", "shared-memory-denied"),
+    ] {
+        assert_eq!(known.recognise(&[line], &axes("mode: userns"), None, true)[0].code, code, "{line}");
+    }
+}
+
+fn evidence_of(lines: &str) -> Evidence {
+    let text: String =
+        lines.lines().map(|line| format!("@mpimatrix\t{}\t;\n", line.replace('|', "\t"))).collect();
+    let mut evidence = Evidence::default();
+    crate::protocol::records(&text).for_each(|record| evidence.absorb(record));
+    evidence
+}
+
+#[test]
+fn binding_is_judged_by_cores_and_not_by_cpus() {
+    let expanded = expand("mpi: {a: {}}").unwrap();
+    let setup = expanded.matrix.setup(crate::model::Scheduler::Slurm, &expanded.cells[0].axes);
+    let found = |cpus: &str| {
+        let evidence =
+            evidence_of(&format!("node|host=n|online=0-7|cores=0,4 1,5 2,6 3,7\nbound|hosts=n|cpus={cpus}"));
+        let findings = placement::findings(&setup, &Launch { evidence, ..Launch::default() });
+        findings.into_iter().map(|finding| finding.code).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(["0,4 1,5", "0 1", "0,4 0,4", "0 4"].map(found), ["", "", "shared-core", "shared-core"]);
+    // A cgroup's fence around two cores, within which nothing is bound.
+    assert_eq!(["0-1,4-5 0-1,4-5", "0 0"].map(found), ["unbound", "oversubscribed"]);
+}
+
+#[test]
+fn a_missing_line_is_told_from_a_missing_rank_or_variable() {
+    let axes = expand("mpi: {a: {}}\nmatrix: {nodes: 2, ranks_per_node: 2}").unwrap().cells.remove(0).axes;
+    let found = |lines: &str| {
+        let launch = Launch {
+            evidence: evidence_of(lines),
+            reading: Reading { finished: true, ..Reading::default() },
+            ..Launch::default()
+        };
+        let label = Label { axes: &axes, environment: &Default::default(), host_library: None };
+        contradictions(&label, &Place::default(), &launch)
+            .into_iter()
+            .map(|finding| finding.code)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(found("rank|of=4\nbound|hosts=a,b|cpus=0 1"), "");
+    assert_eq!(found("rank|of=4\nbound|hosts=a|cpus=0 1"), "evidence-lost");
+    assert_eq!(found("rank|of=2\nbound|hosts=a|cpus=0 1"), "wrong-layout");
+    assert_eq!(found("rank|of=4\nbound|hosts=a|cpus=0 1 2"), "wrong-layout");
+    assert_eq!(
+        found("node|host=a|lists=1|asked=1\nnode|host=b|lists=0|asked=2\nbound|hosts=a,b|cpus=0 1"),
+        "wrong-env"
+    );
+}

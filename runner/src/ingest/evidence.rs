@@ -78,8 +78,8 @@ pub struct Evidence {
     /// The file that an application's command led to.
     pub program: String,
     /// How many lines the rank wrappers say they wrote, and how many of those were read.
-    pub(super) lines_written: usize,
-    pub(super) lines_read: usize,
+    pub lines_written: usize,
+    pub lines_read: usize,
 }
 
 impl Evidence {

@@ -149,6 +149,42 @@ mod tests {
         (manifest.jobs.clone(), manifest.pairs(), manifest.cells.len())
     }
 
+    fn planned(settings: &str) -> crate::error::Result<Manifest> {
+        crate::run::drive::plan(expand(&format!("mpi: {{a: }}\n{settings}"))?, Scheduler::Slurm)
+    }
+
+    #[test]
+    fn the_timeout_leaves_room_for_the_time_given_to_each_size() {
+        let timeout = |settings| planned(settings).unwrap().matrix.timeout.0;
+        // 17 sizes of 1 s and as long to warm up, in each of two benchmarks.
+        assert_eq!(
+            timeout("benchmarks: [bw, latency]\nsizes: 1..64KiB\ntime_per_size: 1s\ntimeout: 30s"),
+            1.5 * 68.0 + 30.0
+        );
+        assert_eq!(timeout("timeout: 30s"), 30.0);
+    }
+
+    #[test]
+    fn a_size_that_a_suite_cannot_measure_is_named_before_the_run() {
+        let with_sizes = |sizes| planned(&format!("matrix: {{suite: [builtin, osu]}}\nsizes: {sizes}"));
+        assert!(with_sizes("[1000]").unwrap_err().message.contains("only powers of two, and not 1000 B"));
+        assert!(with_sizes("[8, 1000]").unwrap().notes.iter().any(|note| note.contains("not 1000 B")));
+    }
+
+    #[test]
+    fn the_estimate_grows_with_the_ranks_and_cells_times_rounds_have_a_limit() {
+        let seconds = |nodes| {
+            let layout = format!(
+                "matrix: {{nodes: {nodes}, ranks_per_node: 128}}\nrepeats: 1\nsizes: 1KiB\nbenchmarks: alltoall"
+            );
+            planned(&layout).unwrap().jobs[0].estimated_seconds
+        };
+        assert_eq!([1, 10, 100].map(seconds), [5, 8, 31]);
+        let values = (0..1001).join(", ");
+        let refusal = planned(&format!("axes: {{x: [{values}]}}\nrepeats: 10000")).unwrap_err();
+        assert!(refusal.message.contains("1001 cells in 10000 rounds"));
+    }
+
     #[test]
     fn a_job_holds_every_cell_of_one_node_count() {
         let (jobs, ..) = plan("");

@@ -44,8 +44,14 @@ fn each_drivers_counters_are_read_in_its_own_files_and_units() {
         ("class/cxi/cxi0/device/telemetry/hni_sts_tx_ok_octets", "50000@1700000000.25\n"),
         ("class/net/ib0/type", "32\n"),
         ("class/net/ib0/mtu", "2044\n"),
-        ("dev", "Inter-| Receive\n lo: 1 0 0 0 0 0 0 0 20 0 0 0 0 0 0 0\n ib0:12345678 0 0 0 0 0 0 0 300 0 0 0 0 0 0 0\n eth0: 1 0 0 0 0 0 0 0 5 0 0 0 0 0 0 0\n"),
-        ("snmp", "Tcp: RtoAlgorithm RtoMin RtoMax MaxConn ActiveOpens PassiveOpens AttemptFails EstabResets CurrEstab InSegs OutSegs\nTcp: 1 200 120000 -1 1 2 3 4 5 6 77\n"),
+        (
+            "dev",
+            "Inter-| Receive\n lo: 1 0 0 0 0 0 0 0 20 0 0 0 0 0 0 0\n ib0:12345678 0 0 0 0 0 0 0 300 0 0 0 0 0 0 0\n eth0: 1 0 0 0 0 0 0 0 5 0 0 0 0 0 0 0\n",
+        ),
+        (
+            "snmp",
+            "Tcp: RtoAlgorithm RtoMin RtoMax MaxConn ActiveOpens PassiveOpens AttemptFails EstabResets CurrEstab InSegs OutSegs\nTcp: 1 200 120000 -1 1 2 3 4 5 6 77\n",
+        ),
     ];
     let files = of_ports.iter().map(|(name, text)| (&**name, &**text)).chain(others).collect_vec();
     let output = bash(&files, "MPIMATRIX_SYSFS=. MPIMATRIX_NETDEV=./dev bash ./rank.sh --count-traffic");
@@ -53,16 +59,25 @@ fn each_drivers_counters_are_read_in_its_own_files_and_units() {
     assert_eq!((node.loopback, node.ip, node.ip_on_fabric), (20, 305, Some(300)));
     assert_eq!((node.tcp_segments, node.largest_mtu), (Some(77), 2044));
     assert_eq!(node.fabric, 4 * 100 + 8 * 10 + 3 + 1024 * 10 + 50000);
-    assert_eq!([node.fabrics, node.roce, node.drivers].map(|names| names.join(" ")), ["mlx5_0 opap1s0 cxi0", "irdma0 rxe0", "irdma mlx5 hfi1 rxe"]);
+    assert_eq!(
+        [node.fabrics, node.roce, node.drivers].map(|names| names.join(" ")),
+        ["mlx5_0 opap1s0 cxi0", "irdma0 rxe0", "irdma mlx5 hfi1 rxe"]
+    );
 }
 
 #[test]
 fn a_vendors_script_may_do_anything_to_its_shell() {
     let vendor = "shift; set -- a b; set -eu; program=x option=x rank=7 sizes=1 campaign=x; emit() { :; }; export TUNED=$#";
     let files = [("vars.sh", vendor)];
-    let in_image = bash(&files, "bash ./rank.sh --in-container --setup 'source vars.sh' --setup 'export ALSO=$TUNED' --expect ALSO -- printenv ALSO");
+    let in_image = bash(
+        &files,
+        "bash ./rank.sh --in-container --setup 'source vars.sh' --setup 'export ALSO=$TUNED' --expect ALSO -- printenv ALSO",
+    );
     assert!(in_image.lines().any(|line| line == "2") && in_image.contains("\trank\trank=\t"), "{in_image}");
-    let on_host = bash(&files, r#"source functions.sh; campaign=c sizes=8; set -- kept; run_setup 'source vars.sh'; false; echo "$1 $campaign $sizes $TUNED$unset""#);
+    let on_host = bash(
+        &files,
+        r#"source functions.sh; campaign=c sizes=8; set -- kept; run_setup 'source vars.sh'; false; echo "$1 $campaign $sizes $TUNED$unset""#,
+    );
     assert_eq!(on_host, "kept c 8 2");
 }
 
@@ -77,11 +92,15 @@ fn mounts_are_spelt_alike_by_bash_4_2() {
 
 #[test]
 fn the_bindings_of_100_nodes_of_128_ranks_fold_into_a_line() {
-    let line = |(rank, node)| format!("@mpimatrix\tbound\thosts=nid{node:06}\tcpus={rank},{}\t;\n", rank + 128);
+    let line =
+        |(rank, node)| format!("@mpimatrix\tbound\thosts=nid{node:06}\tcpus={rank},{}\t;\n", rank + 128);
     let log = (0..128).cartesian_product(0..100).map(line).join("") + "# Size\n8 0.25";
     let folded = bash(&[("log", &log)], "source functions.sh; fold_bindings log; cat log");
     assert!(folded.len() < 2100 && folded.ends_with("\n# Size\n8 0.25"), "{}", folded.len());
-    assert_eq!(evidence(&folded).cpus().into_iter().sorted().collect_vec(), evidence(&log).cpus().into_iter().sorted().collect_vec());
+    assert_eq!(
+        evidence(&folded).cpus().into_iter().sorted().collect_vec(),
+        evidence(&log).cpus().into_iter().sorted().collect_vec()
+    );
 }
 
 #[test]

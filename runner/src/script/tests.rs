@@ -93,8 +93,25 @@ benchmarks: [bw, app]";
 #[test]
 fn the_scripts_write_only_lines_that_the_protocol_has() {
     let scripts = FUNCTIONS.into_iter().chain(HELPERS.map(|helper| helper.1)).join("\n");
-    let uses = regex::Regex::new(r#"\b(?:emit|(?m:^ *|&& )state|describe_launch|has_said \S+) "?([a-z][a-z-]*)"#).unwrap();
+    let uses =
+        regex::Regex::new(r#"(?:\bemit|(?m:^ *|&& |\) )state|describe_launch|has_said \S+) "?([a-z][a-z-]*)"#)
+            .unwrap();
     let kinds = uses.captures_iter(&scripts).map(|found| found[1].to_string()).unique().collect_vec();
     assert!(kinds.len() > 20, "{kinds:?}");
-    assert_eq!(kinds.iter().filter(|kind| crate::protocol::Kind::named(kind).is_none()).collect_vec(), [""; 0]);
+    assert_eq!(
+        kinds.iter().filter(|kind| crate::protocol::Kind::named(kind).is_none()).collect_vec(),
+        [""; 0]
+    );
+}
+
+#[test]
+fn crays_pmi_gets_slurms_folders_and_no_cma_turns_off_every_single_copy() {
+    let mounts_them =
+        |pmi| cells(&format!("mpi: {{m: {{pmi: {pmi}}}}}\nimages: {{x: x}}")).contains("pmix_folders");
+    assert_eq!(["cray_shasta", "pmix_v4", "pmi2"].map(mounts_them), [true, true, false]);
+    let script = cells("mpi: {m: }\nmatrix: {variant: no-cma}").replace('\'', "");
+    for setting in ["PSM3_KASSIST_MODE=none", "OMPI_MCA_smsc=^cma,xpmem,knem", "MPIR_CVAR_CH4_XPMEM_ENABLE=0"]
+    {
+        assert!(script.contains(setting), "{setting}");
+    }
 }

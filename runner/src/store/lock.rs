@@ -51,6 +51,7 @@ pub struct Lock {
 impl Lock {
     pub fn take(campaign: &Path) -> Result<Self> {
         let folder = campaign.join(".locks");
+        fs::create_dir_all(&folder).writing(&folder)?;
         let own = folder.join(format!("{}.{}", host_name(), std::process::id()));
         files::write_json(
             &own,

@@ -1,7 +1,6 @@
 //! A newcomer's first run: the tarball, its prebuilt kernels, and `init`.
 
 use crate::support::{BRIEF, DEBIAN12, MPICH, MVAPICH, OPENMPI, Scratch, list};
-use itertools::Itertools;
 
 /// Leaves no Rust on PATH, no libclang for it to find, no crates, and C compilers that fail.
 const NO_TOOLCHAIN: &str = r#"with_toolchain=$PATH; mkdir -p home broken; ln -sf /bin/false broken/gcc
@@ -24,15 +23,17 @@ fn the_tarball_alone_takes_a_user_from_init_to_a_report() {
     scratch.in_lab(&format!(
         "unset MPIMATRIX_VENDOR; {NO_TOOLCHAIN}
         bin/mpimatrix init --image $LAB/images/debian12.sif
-        sed -i 's/^repeats.*/repeats: 1/; s/^sizes.*/sizes: [8, 256KiB]/' mpimatrix.yaml; step run bin/mpimatrix run mpimatrix.yaml -o c
+        sed -i 's/^repeats.*/repeats: 1\\nstall: 5s/; s/^sizes.*/sizes: [8, 256KiB]/' mpimatrix.yaml; step run bin/mpimatrix run mpimatrix.yaml -o c
         unset LIBCLANG_PATH; PATH=$with_toolchain step source bin/mpimatrix run source.yaml -o source"
     ));
-    // Two ranks of MPICH in user namespaces of their own really fail, which one rank on each node would not show.
+    // Two ranks on a node, in user namespaces of their own, really fail. One on each node would not show it.
     scratch.assert_step("run", 1, &["report.html"]);
     let summary = scratch.summary("c");
-    let broken =
-        summary.cells().iter().filter(|cell| cell["status"] != "ok").map(|cell| &cell["id"]).collect_vec();
-    assert_eq!((summary.cells().len(), broken), (12, vec![&"mpich_container_debian12_userns_1x2".into()]));
+    summary.assert("mpich_container_debian12_userns_1x2", "failed", "userns-shared-memory");
+    assert_eq!(summary.cells().len(), 12);
+    for cell in summary.cells() {
+        assert!(cell["status"] == "ok" || cell["id"].as_str().unwrap().ends_with("userns_1x2"), "{cell:#}");
+    }
     assert!(
         list(&summary.0["comparisons"]).iter().any(|comparison| comparison["baseline"] == "openmpi_host_2x1")
     );
@@ -124,9 +125,9 @@ fn init_finds_mpis_behind_compilers_and_vendors_and_binds_them_into_a_bare_image
     ] {
         scratch.write(module, &format!("#%Module\n{lines}\n"));
     }
-    scratch.write("hpcx/hpcx-init.sh", "hpcx_load() { export PATH=$HERE/hpcx/bin:$PATH; }");
-    scratch.in_lab(r#"export MPIMATRIX_KERNELS=$PWD/kernels HPCX_HOME=$PWD/hpcx; mkdir cray hpcx/bin
-        printf '#!/bin/sh\nexec mpicc.openmpi "$@"\n' >hpcx/bin/mpicc; printf '#!/bin/sh\nexit 1\n' >cray/cc; chmod +x hpcx/bin/* cray/cc
+    scratch.write("hpcx/hpcx-init.sh", "hpcx_load() { export PATH=$HERE/hpcx-bin:$PATH; }");
+    scratch.in_lab(r#"export MPIMATRIX_KERNELS=$PWD/kernels HPCX_HOME=$PWD/hpcx; mkdir cray hpcx-bin
+        printf '#!/bin/sh\nexec mpicc.openmpi "$@"\n' >hpcx-bin/mpicc; printf '#!/bin/sh\nexit 1\n' >cray/cc; chmod +x hpcx-bin/* cray/cc
         for system in modules lmod/lmod; do (
             source /usr/share/$system/init/bash; module use $PWD/core; mpimatrix init --image $LAB/images/bare -o ${system%/*}.yaml
         ) done

@@ -70,6 +70,20 @@ matrix:
 }
 
 #[test]
+fn the_advice_for_open_mpi_under_charliecloud_cures_it() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let grid = "matrix: {target: container, runtime: charliecloud, mode: sharens, nodes: [1, 2]}";
+    scratch.write("m.yaml", &format!("mpi: {{{OPENMPI}}}\nimages: {{folder: $HERE/image}}\n{grid}\n{BRIEF}"));
+    scratch.sh("cp -a $LAB/images/debian12 image; chmod 777 image/run");
+    scratch.in_lab(
+        "step before mpimatrix run m.yaml -o before; mkdir -p image/run/lab/slurm; step after mpimatrix run m.yaml -o after",
+    );
+    scratch.assert_step("before", 1, &["mount-point-missing", "as empty folders in the image"]);
+    assert!(!scratch.read("before.log").contains("pmix-hash"));
+    scratch.assert_step("after", 0, &["Nothing, in 2 cells"]);
+}
+
+#[test]
 fn osu_and_imb_run_through_the_matrix_without_rust() {
     let Some(scratch) = Scratch::for_lab() else { return };
     let rest = "benchmarks: [bw, latency, msgrate, allreduce, barrier]\nsizes: [4KiB, 8KiB]\nrepeats: 1";

@@ -4,6 +4,7 @@ use super::stack::Stack;
 use crate::files;
 use crate::shell::Command;
 use itertools::Itertools;
+use mpimatrix_picker::Library;
 use std::path::{Path, PathBuf};
 
 /// These must match the image's loader, so they stay the image's.
@@ -36,6 +37,8 @@ fn is_system_folder(folder: &Path) -> bool {
 pub fn mounts(stack: &Stack, programs: &[PathBuf], folders: &mut Vec<String>) -> Vec<String> {
     let search_path = format!("{}:{}", folders.join(":"), stack.library_path);
     let mut libraries = needed_by(stack, programs, &search_path);
+    // A library does not list itself, and a prebuilt kernel does not name it.
+    libraries.extend(stack.library.as_ref().and_then(|library| under_its_soname(library, &search_path)));
     let mut trees: Vec<PathBuf> = stack.mpi.prefix.iter().map(PathBuf::from).collect();
     // Plug-ins bring libraries, which bring plug-ins: Open MPI loads UCX, which loads its transports.
     for _ in 0..2 {
@@ -68,6 +71,13 @@ pub fn mounts(stack: &Stack, programs: &[PathBuf], folders: &mut Vec<String>) ->
     let is_covered = |path: &PathBuf| trees.iter().any(|tree| tree != path && path.starts_with(tree));
     let all = trees.iter().chain(&files).filter(|path| !is_covered(path));
     all.map(|path| path.to_string_lossy().into_owned()).sorted().dedup().collect()
+}
+
+/// The link through which programs reach a library. A compiler finds it through another.
+fn under_its_soname(library: &Library, search_path: &str) -> Option<PathBuf> {
+    let real_folder = library.path.canonicalize().ok()?.parent()?.to_path_buf();
+    let folders = std::env::split_paths(search_path).chain([real_folder]);
+    folders.map(|folder| folder.join(library.name())).find(|path| path.exists())
 }
 
 fn needed_by(stack: &Stack, programs: &[PathBuf], search_path: &str) -> Vec<PathBuf> {

@@ -181,6 +181,7 @@ impl CellResult {
 
     /// Keeps findings in order of weight, and each only once: per code, or per message where that names a place.
     pub fn add(&mut self, finding: Finding) {
+        let finding = finding.sparing(&self.axes);
         let names_a_place = finding.weight == Weight::Symptom || finding.is(Code::SizesLeftOut);
         let alike = self.findings.iter().filter(|known| known.code == finding.code).collect_vec();
         if alike.is_empty()

@@ -90,7 +90,7 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
             Code::DataCorruption,
             format!("A payload arrived damaged in {}.", place(first)),
             crate::text::some_of(&launch.reading.corrupt.iter().copied().map(place).collect::<Vec<_>>(), 12),
-            "These sizes were not counted. Do not use this stack until the cause is known; try another transport, or the variant `no-cma`.",
+            "These sizes were not counted. Do not use this stack until the cause is known. Try another transport. The variant `no-cma` copies another way.",
         ));
     }
     findings

@@ -1,5 +1,5 @@
 # Known failures; docs/findings.md describes the keys. Each line of output counts for the first
-# entry that it matches.
+# entry that it matches. A variant is advised in a sentence of its own, which a cell of that variant is spared.
 
 - code: userns-shared-memory
   where: {mode: userns}
@@ -16,7 +16,7 @@
   fix: "Use `mode: sharens` (Apptainer 1.3 or later) or `mode: suid`."
   fix_for:
     openmpi: Or copy through shared memory with the variant `no-cma`, which slows large messages.
-    mpich: Or use the variant `no-cma`; `no-proc-link` alone may cure only small messages.
+    mpich: Or use the variant `no-cma`. The variant `no-proc-link` alone may cure only small messages.
     mvapich: Or copy through shared memory with the variant `no-cma`, which slows large messages.
     intel: For Intel MPI 2018, I_MPI_SHM_LMT=shm avoids it.
 
@@ -24,7 +24,7 @@
   always: true
   match: *peer_memory
   cause: A rank was not allowed to reach into the memory of another on its node.
-  fix: Give a node's ranks one user and PID namespace, check kernel.yama.ptrace_scope, or use the variant `no-cma`.
+  fix: Give a node's ranks one user and PID namespace, and check kernel.yama.ptrace_scope. Or use the variant `no-cma`.
 
 - code: shared-memory-denied
   always: true
@@ -63,12 +63,18 @@
 - code: pmix-security
   match: ["pmix_psec_base_open failed", "Framework: psec"]
   cause: Slurm's PMIx authenticates with munge, and the MPI's PMIx cannot.
-  fix: Set PMIX_MCA_psec=native, as the variant `pmix-hash` does.
+  fix: Give the ranks' PMIx its munge plug-in. Or set PMIX_MCA_psec=native, as the variant `pmix-hash` does.
+
+- code: mount-point-missing
+  where: {runtime: charliecloud}
+  match: ["PMIX ERROR...gds_dstore.c", "PMIX ERROR...gds_ds12_lock", "PMIX ERROR...dstore_base.c", "mkdir was unable to create the desired directory", "orte_session_dir failed", "session_dir.c"]
+  cause: The ranks lack the folders of Slurm's PMIx, since this Charliecloud mounts only onto folders that the image has.
+  fix: Make them as empty folders in the image. They are $TMPDIR, and the SlurmdSpoolDir and TmpFS of `scontrol show config`, each up to any part with a %.
 
 - code: pmix-data-store
   match: ["PMIX ERROR...gds_dstore.c", "PMIX ERROR...gds_ds12_lock", "PMIX ERROR...dstore_base.c"]
   cause: The ranks cannot use the data that Slurm's PMIx server shares through its spool folder.
-  fix: Mount Slurm's SlurmdSpoolDir, or use the variant `pmix-hash`.
+  fix: Mount Slurm's SlurmdSpoolDir. Or use the variant `pmix-hash`.
 
 - code: pmix-handshake
   match: ["PMIX TEMPORARILY UNAVAILABLE"]

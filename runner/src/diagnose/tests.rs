@@ -62,6 +62,19 @@ fn signatures_match_under_any_prefix_and_harmless_lines_match_nothing() {
 }
 
 #[test]
+fn a_cell_is_not_advised_the_variant_that_it_ran() {
+    let advice = |grid: &str| {
+        let (axes, line) = (axes(grid), "PMIX ERROR: NOT-FOUND in file dstore_base.c");
+        KnownFailures::built_in().recognise(&[line], &axes, None, true).remove(0).sparing(&axes).advice
+    };
+    assert_eq!(
+        advice("mode: suid, variant: no-cma"),
+        "Mount Slurm's SlurmdSpoolDir. Or use the variant `pmix-hash`."
+    );
+    assert_eq!(advice("mode: suid, variant: pmix-hash"), "Mount Slurm's SlurmdSpoolDir.");
+}
+
+#[test]
 fn the_cause_is_shown_before_its_consequences() {
     let log = "INFO: fuse2fs not found\nsrun: error: n1: task 0: Aborted\nhello\nfoo.c:12 Fatal: no queue\nfoo.c:13 Fatal: no queue";
     assert_eq!(telling_lines(&[log], 5), "foo.c:12 Fatal: no queue\nsrun: error: n1: task 0: Aborted");

@@ -1,5 +1,6 @@
 //! Something learnt about a cell other than its speed.
 
+use super::{Axes, Axis};
 use crate::words;
 use serde::Serialize;
 
@@ -102,6 +103,17 @@ impl Finding {
     ) -> Self {
         let (message, evidence, advice) = (message.into(), evidence.into(), advice.into());
         Self { code: code.to_string(), weight: code.weight(), message, evidence, advice, log: None }
+    }
+
+    /// Without advice to use the variant that this cell has just used.
+    pub fn sparing(mut self, axes: &Axes) -> Self {
+        let Some(tried) = axes.get(Axis::Variant).map(|name| format!("variant `{name}`")) else {
+            return self;
+        };
+        let kept: String =
+            self.advice.split_inclusive(". ").filter(|sentence| !sentence.contains(&tried)).collect();
+        self.advice = kept.trim_end().into();
+        self
     }
 
     pub fn is(&self, code: Code) -> bool {

@@ -93,9 +93,10 @@ benchmarks: [bw, app]";
 #[test]
 fn the_scripts_write_only_lines_that_the_protocol_has() {
     let scripts = FUNCTIONS.into_iter().chain(HELPERS.map(|helper| helper.1)).join("\n");
-    let uses =
-        regex::Regex::new(r#"(?:\bemit|(?m:^ *|&& |\) )state|describe_launch|has_said \S+) "?([a-z][a-z-]*)"#)
-            .unwrap();
+    let uses = regex::Regex::new(
+        r#"(?:\bemit|(?m:^ *|&& |\) )state|describe_launch|has_said \S+) "?([a-z][a-z-]*)"#,
+    )
+    .unwrap();
     let kinds = uses.captures_iter(&scripts).map(|found| found[1].to_string()).unique().collect_vec();
     assert!(kinds.len() > 20, "{kinds:?}");
     assert_eq!(

@@ -45,7 +45,8 @@ fn the_tarball_alone_takes_a_user_from_init_to_a_report() {
 fn prebuilt_kernels_run_on_every_mpi_whatever_its_name_and_in_an_older_image() {
     let Some(scratch) = Scratch::for_lab() else { return };
     scratch.sh(&format!(
-        "{PREBUILT}; mkdir -p vendor/lib future/lib; cp /usr/lib/x86_64-linux-gnu/libmpich.so.12 vendor/lib/libvendor.so.3
+        "{PREBUILT}; mkdir -p vendor/lib future/lib
+        LC_ALL=C sed 's/libmpich.so.12/libvendor.so.3/g' /usr/lib/x86_64-linux-gnu/libmpich.so.12 >vendor/lib/libvendor.so.3
         echo 'int MPI_Init(void) {{ return 0; }}' | gcc -shared -x c -o future/lib/libmpi.so.99 -"
     ));
     scratch.write("m.yaml", &format!("
@@ -101,6 +102,7 @@ baselines: {{}}
     summary.assert("mpich_container_bare_suid_2x1", "failed", "missing-library");
     scratch.assert_step("odd", 1, &["No prebuilt kernel fits future", "ABI that is not known"]);
     let odd = scratch.summary("odd");
+    odd.assert("vendor_host_1x2", "ok", "");
     odd.assert("future_host_1x2", "failed", "build-failed");
     assert!(
         odd.cell("vendor_host_1x2")["facts"]["MPI library"].as_str().unwrap().ends_with("libvendor.so.3")
@@ -149,5 +151,5 @@ fn init_finds_mpis_behind_compilers_and_vendors_and_binds_them_into_a_bare_image
     }
     scratch.assert_step("doctor", 0, &["mvapich_container_bare_suid_bind_1x2", "8 of 8 cells worked"]);
     scratch.assert_step("gone", 2, &["the image bare is not at", "only_on_nodes"]);
-    assert_eq!((scratch.read("jobs").lines().count(), scratch.path("gone").exists()), (2, false));
+    assert_eq!((scratch.read("jobs").lines().count(), scratch.path("gone").exists()), (1, false));
 }

@@ -123,7 +123,7 @@ fn a_sites_accounts_memory_rules_and_other_clusters_are_followed() {
         step no-account mpimatrix run m.yaml -o c
         export SBATCH_ACCOUNT=physics SLURM_CLUSTERS=other; touch hold
         step submit mpimatrix resume c --detach; mpimatrix resume c --detach; step cancel mpimatrix cancel c
-        rm hold; step resume mpimatrix resume c; /usr/bin/squeue -h -t all >jobs"#);
+        rm hold; step resume mpimatrix resume c; unset SLURM_CLUSTERS; /usr/bin/squeue -h -t all >jobs"#);
     scratch.assert_step(
         "no-account",
         3,

@@ -86,7 +86,8 @@ add_slow_prolog() {
     # shellcheck disable=SC2016
     printf '#!/bin/sh\n[ "$SLURMD_NODENAME" != n2 ] || exec /bin/sleep %d\n' "$1" >"$RUN/prolog"
     chmod 755 "$RUN/prolog"
-    reconfigure "Prolog=$RUN/prolog"
+    # Without this, srun itself gives up on a node after 20 s.
+    reconfigure "Prolog=$RUN/prolog" "BatchStartTimeout=$(($1 * 2))"
 }
 
 # Jobs in the partition `urgent` then cancel others, after a grace time.

@@ -4,7 +4,7 @@ mod library;
 mod search;
 
 pub use library::{Abi, Library};
-pub use search::{Wanted, find, find_in, system_folders};
+pub use search::{Wanted, find, find_in, libraries_in, system_folders};
 
 /// The file beside the picker that holds a `Wanted`.
 pub const WANTED_FILE: &str = "wanted";

@@ -58,12 +58,22 @@ fn find_likely(folders: &[PathBuf], wanted: &Wanted) -> Option<Library> {
     wanted.name.as_ref().and_then(named).or_else(|| scan(folders, wanted.abi, true))
 }
 
+/// Every library in a folder that defines MPI_Init, with names that pass the filter.
+pub fn libraries_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Library> {
+    let names = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    names
+        .filter(move |name| name.contains(".so") && is_wanted(name))
+        .filter_map(|name| Library::open(&folder.join(name)))
+}
+
 /// Names with `mpi` in them are tried apart from the others, since reading every library of a system takes long.
 fn scan(folders: &[PathBuf], abi: Option<Abi>, says_mpi: bool) -> Option<Library> {
     folders.iter().find_map(|folder| {
-        let names = folder.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        let names = names.filter(|name| name.contains(".so") && name.contains("mpi") == says_mpi);
-        let libraries = names.filter_map(|name| Library::open(&folder.join(name)));
+        let libraries = libraries_in(folder, |name| name.contains("mpi") == says_mpi);
         let fitting =
             libraries.filter(|found| found.abi().is_some() && abi.is_none_or(|abi| found.abi() == Some(abi)));
         // Beside an MPI's own library there may be one that offers it under the standard ABI.

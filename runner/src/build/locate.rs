@@ -1,7 +1,7 @@
 //! Finds a stack's MPI library, with its compiler if that works and without it otherwise.
 
 use crate::model::Mpi;
-use mpimatrix_picker::{Abi, Library, find_in, system_folders};
+use mpimatrix_picker::{Abi, Library, find_in, libraries_in, system_folders};
 use std::path::{Path, PathBuf};
 
 /// What `probe.sh` has learnt.
@@ -34,7 +34,14 @@ impl Clues {
 
     fn installed(&self, mpi: &Mpi) -> Option<Library> {
         if let Some(prefix) = &mpi.prefix {
-            return find_in(&library_folders(prefix.as_ref()), None);
+            let folders = library_folders(prefix.as_ref());
+            let of_any_abi = || {
+                folders
+                    .iter()
+                    .flat_map(|folder| libraries_in(folder, |_| true))
+                    .min_by_key(|found| found.path.clone())
+            };
+            return find_in(&folders, None).or_else(of_any_abi);
         }
         // A compiler that was named and is not there must not be replaced by whichever MPI happens to be.
         if mpi.mpicc.is_some() && !self.has_compiler {

@@ -31,7 +31,7 @@ run_program() {
 
 # The wrappers that would have read the counters were ended with their ranks.
 count_traffic_if_stopped() {
-    [[ ${endings[0]} != exit ]] || on_every_node bash "$campaign/bin/rank.sh" --count-traffic >>"${logs[0]}.out"
+    [[ ${endings[0]} == exit ]] || on_every_node bash "$campaign/bin/rank.sh" --count-traffic >>"${logs[0]}.out"
 }
 
 # run_application NAME TIMEOUT DECIDER [--copy INPUT]... [--keep OUTPUT]...

@@ -119,7 +119,8 @@ fn a_disk_that_is_full_for_a_moment_or_from_the_start_leaves_no_trace() {
         mpimatrix import $outputs/osu-7.5.txt -o $disk/i
         start $disk/c; fill; hung=$(pgrep -n -x kernel)
         yes complaint | head -c 50000 >/proc/$hung/fd/2; await "! kill -0 $hung 2>/dev/null || ! pgrep -x -r T kernel >/dev/null"
-        rm $disk/filler hold; finish moment; step moment mpimatrix resume $disk/c; cp -r $disk/c c; fill; truncate -s -12K $disk/filler; step collect mpimatrix collect $disk/c"#;
+        rm $disk/filler hold; finish moment; step moment mpimatrix resume $disk/c; cp -r $disk/c c
+        rm $disk/c/results.*; fill; truncate -s -4K $disk/filler; step collect mpimatrix collect $disk/c"#;
     let Some(scratch) = campaign(1, "", script) else { return };
     for step in ["first", "import", "collect"] {
         scratch.assert_step(step, 3, &["No space left on device"]);

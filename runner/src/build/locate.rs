@@ -22,7 +22,7 @@ impl Clues {
     pub fn library(&self, mpi: &Mpi) -> Option<Library> {
         let linked = || self.linked.iter().filter_map(|path| Library::open(path));
         // A profiler that the compiler adds defines MPI_Init too.
-        let by_compiler = linked().find(|library| library.abi().is_some()).or_else(|| linked().last());
+        let by_compiler = linked().find(|library| library.abi().is_some()).or_else(|| linked().next_back());
         by_compiler.or_else(|| self.as_shown()).or_else(|| self.installed(mpi))
     }
 

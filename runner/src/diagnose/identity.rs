@@ -180,11 +180,9 @@ fn environment(label: &Label, evidence: &Evidence) -> Option<Finding> {
     };
     let (listing, others): (Vec<_>, Vec<_>) =
         evidence.nodes.iter().partition(|(_, node)| node.lists_variables);
-    let differing =
-        listing.first().into_iter().cartesian_product(others).filter_map(|(first, (host, node))| {
-            (node.sum_of_variables != first.1.sum_of_variables)
-                .then(|| format!("{host} has other values than {} for some of them", first.0))
-        });
+    let differing = (listing.first().into_iter().cartesian_product(others))
+        .filter(|((_, first), (_, node))| node.sum_of_variables != first.sum_of_variables)
+        .map(|((first, _), (host, _))| format!("{host} has other values than {first} for some of them"));
     let listed =
         listing.iter().map(|(host, _)| *host).cartesian_product(label.environment).filter_map(problem);
     let problems = listed.chain(differing).take(8).join("\n");

@@ -78,7 +78,7 @@ fn the_userns_faults_have_their_cures_and_debug_reproduces_them() {
                 exclude: {mode: sharens, variant: [no-proc-link, no-cma]}, include: {mpi: mvapich, mode: suid, variant: no-proc-link}}";
     scratch.write("m.yaml", &format!("mpi: {{{MPICH}, {MVAPICH}}}\nimages: {{{DEBIAN12}}}\n{grid}\n{BRIEF}"));
     scratch.in_lab(r#"step run mpimatrix run m.yaml -o c; step debug mpimatrix debug c mpich_container_debian12_userns_1x2; survivors >survivors
-        step by-hand bash -c "$(tail -n 1 debug.log)""#);
+        step by-hand bash -c "$(tail -n 1 debug.log)"; cat c/raw/*no-cma*/*.{out,err} >no-cma.printed"#);
     let summary = scratch.summary("c");
     summary.assert("mpich_container_debian12_userns_1x2", "failed", "userns-shared-memory");
     summary.assert("mvapich_container_debian12_userns_1x2", "partial", "userns-shared-memory");
@@ -93,6 +93,7 @@ fn the_userns_faults_have_their_cures_and_debug_reproduces_them() {
     ] {
         summary.assert(&format!("{cured}_1x2"), "ok", "");
     }
+    assert!(!scratch.read("no-cma.printed").contains("not available"), "the cure names what UCX lacks");
     scratch.assert_step("debug", 0, &["First error:\n  [", "Permission denied", "UCX_LOG_LEVEL=info"]);
     assert!(scratch.read("by-hand.log").contains("Permission denied"));
     assert_eq!(scratch.read("survivors"), "");

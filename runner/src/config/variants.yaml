@@ -8,7 +8,9 @@ no-proc-link:
 no-cma:
   env:
     UCX_POSIX_USE_PROC_LINK: n
-    UCX_TLS: ^cma,xpmem,knem
+    UCX_TLS: ^cma
+    # In UCX_TLS, each rank would warn of those that its UCX was built without.
+    UCX_MODULES: ^xpmem,knem
     # Otherwise UCX replaces CMA with TCP, even within a node.
     UCX_TCP_PUT_ENABLE: n
     OMPI_MCA_btl_vader_single_copy_mechanism: none

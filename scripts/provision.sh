@@ -79,6 +79,7 @@ debian_root() {
     [[ -n $mirror ]] || die "apt knows no Debian mirror; add one to its sources"
     eval "$(apt-config shell proxy Acquire::http::Proxy)"
     say "Making a Debian $suite image with $packages"
+    mkdir -p "$(dirname "$target")"
     as_root mmdebstrap --quiet --variant=apt --include="$packages" \
         ${proxy:+"--aptopt=Acquire::http::Proxy \"$proxy\""} \
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/doc/*' \

@@ -47,6 +47,9 @@ pub struct Summary {
     pub expectations: Vec<Checked>,
     /// The pairs and benchmarks that have no verdict.
     pub uncompared: Vec<MissingVerdict>,
+    /// Sentences that a reader needs beside every verdict: how the campaign was sliced, judged anew, extended or merged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -68,7 +71,8 @@ impl Summary {
         let uncompared = missing_verdicts(manifest, &pairs, &cells, &comparisons);
         let expectations = expectations::check(matrix, &cells, &comparisons, &uncompared);
         let (name, margin) = (matrix.name.clone(), matrix.margin);
-        Self { format: RESULT_FORMAT, name, margin, cells, comparisons, expectations, uncompared }
+        let remarks = Vec::new();
+        Self { format: RESULT_FORMAT, name, margin, cells, comparisons, expectations, uncompared, remarks }
     }
 
     /// The benchmarks that have data, in the order in which cells give them.

@@ -1,22 +1,99 @@
-// Filters, single launches and hover values. The page is complete without them.
+// Filters, single launches, hover values, and the tables of a large page. The rest reads without them.
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const byId = (id) => document.getElementById(id);
 const lineOf = (curve) => curve.querySelector(":scope > g > polyline");
+const words = (text = "") => text.split(" ").filter(Boolean);
+const textsOf = (curve) => curve.dataset.texts.split("\t").filter(Boolean);
+const filters = all("#controls select");
+const cells = all("[data-axes]").map((element) => ({
+  element,
+  axes: JSON.parse(element.dataset.axes),
+  outcomes: words(element.dataset.outcomes),
+  baselines: words(element.dataset.baselines).map(Number),
+}));
 
 // A cell that lacks an axis stays, so the host remains as the reference for a chosen image or mode.
+// For the same reason, a figure keeps the baselines of the cells that were chosen for their outcome.
 function applyFilters() {
-  const chosen = all("#controls select").filter((select) => select.value);
-  const cells = all("[data-axes]").map((cell) => JSON.parse(cell.dataset.axes));
-  const shown = cells.map((axes) => chosen.every(({ name, value }) => (axes[name] ?? value) === value));
+  const chosen = filters.filter((select) => select.value);
+  const fits = (cell, { name, value }, orLacks) =>
+    name ? (cell.axes[name] ?? (orLacks && value)) === value : cell.outcomes.includes(value);
+  const [shown, matched] = [true, false].map((orLacks) =>
+    cells.map((cell) => chosen.every((select) => fits(cell, select, orLacks))));
+  const byOutcome = chosen.some((select) => !select.name);
+  const references = new Set(cells.flatMap((cell, index) => (byOutcome && matched[index] ? cell.baselines : [])));
   for (const element of all("[data-cell]")) {
-    element.classList.toggle("filtered", !shown[element.dataset.cell]);
+    const index = Number(element.dataset.cell);
+    const stays = shown[index] || (references.has(index) && element.closest("figure"));
+    element.classList.toggle("filtered", !stays);
+    element.classList.toggle("reference", !matched[index]);
   }
   for (const group of all("[data-group]")) {
-    group.classList.toggle("filtered", !group.querySelector("[data-cell]:not(.filtered)"));
+    const counted = group.matches("figure, [data-unit]") ? ":not(.filtered, .reference)" : ":not(.filtered)";
+    group.classList.toggle("filtered", !group.querySelector(`[data-cell]${counted}`));
   }
-  const count = shown.filter(Boolean).length;
-  document.getElementById("shown").value = chosen.length ? `${count} of ${cells.length} cells` : "";
+  all("nav a").forEach((link) => link.classList.toggle("filtered", !!byId(link.hash.slice(1))?.matches(".filtered")));
+  // A verdict may be against any baseline.
+  if (byId("verdict")?.value) all("#matrix details").forEach((grid) => (grid.open = true));
+  all("#findings .finding:not(.filtered)").forEach(takeExample);
+  sayScope(chosen, shown);
+}
+
+// A finding's example must be of a cell that is shown.
+function takeExample(group) {
+  const [example, first] = [".example", "[data-cell]:not(.filtered)"].map((part) => group.querySelector(part));
+  if (!example || !first) return;
+  const isAlike = (finding) => finding.querySelector(".code")?.isEqualNode(example.querySelector(".code"));
+  const own = all(".finding", cells[first.dataset.cell].element).find(isAlike);
+  if (own) example.replaceChildren(...own.cloneNode(true).childNodes);
+}
+
+function sayScope(chosen, shown) {
+  const isBroken = (cell) => ["failed", "partial", "invalid"].some((status) => cell.outcomes.includes(status));
+  const broken = cells.filter((cell, index) => !shown[index] && isBroken(cell)).length;
+  const count = `${shown.filter(Boolean).length} of ${cells.length} cells${broken ? `, hiding ${broken} that broke` : ""}`;
+  const terms = chosen.map((select) => `${select.name || select.id} = ${select.value}`).join(", ");
+  byId("shown").value = chosen.length ? count : "";
+  const scope = byId("scope");
+  if (!scope) return;
+  scope.hidden = !chosen.length;
+  scope.textContent = `Filtered by ${terms}: ${count}. The answers, launch order and methods are of all cells.`;
+}
+
+// A text is "place: value (interval)", as values.rs reads it for a smaller page.
+function buildTables(details) {
+  const columns = details.dataset.columns.split("|").slice(0, -1);
+  const add = (parent, tag, properties) => parent.appendChild(Object.assign(document.createElement(tag), properties));
+  const holder = add(details, "div");
+  let body, last;
+  for (const curve of all("[data-texts]", details.closest(".pane"))) {
+    const { label, cell } = curve.dataset;
+    if (last?.label !== label || last.cell !== cell) {
+      const table = add(holder, "table", { className: curve.getAttribute("class") ?? "" });
+      if (cell) table.dataset.cell = cell;
+      add(table, "caption", { textContent: label });
+      const head = table.createTHead().insertRow();
+      columns.forEach((textContent) => add(head, "th", { scope: "col", textContent }));
+      [body, last] = [table.createTBody(), { label, cell }];
+    }
+    for (const text of textsOf(curve)) {
+      const [, place = "", ...fields] = text.match(/^(?:(.*): )?(.*?)(?: \((.*)\))?$/s);
+      const row = body.insertRow();
+      add(row, "th", { scope: "row", textContent: place });
+      fields.filter(Boolean).forEach((textContent) => add(row, "td", { textContent }));
+    }
+  }
+  delete details.dataset.columns;
+}
+
+// Not every browser lets a style sheet open what is closed.
+function openForPaper() {
+  const closed = all("details.printed:not([open])").filter((details) => !details.closest(".filtered"));
+  closed.filter((details) => details.dataset.columns).forEach(buildTables);
+  closed.forEach((details) => (details.open = true));
+  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
 }
 
 // Each launch is two base-64 digits of its height, in one word for each point of the curve.
@@ -41,7 +118,7 @@ function toggleSingles({ target }) {
 
 // Shows every curve's value at the position nearest the pointer.
 function showValues(event) {
-  const tooltip = document.getElementById("tooltip");
+  const tooltip = byId("tooltip");
   const chart = event.target.closest?.(".chart");
   tooltip.hidden = true;
   if (!chart) return;
@@ -49,7 +126,7 @@ function showValues(event) {
   const marks = all("[data-texts]:not(.filtered)", chart).flatMap((curve) => {
     const { points } = lineOf(curve);
     const unit = curve.dataset.singles && curve.closest("[data-unit]")?.dataset.unit;
-    return curve.dataset.texts.split("\t").filter(Boolean).map((text, index) => ({
+    return textsOf(curve).map((text, index) => ({
       distance: Math.abs(points.getItem(index).x - pointer.x),
       text: `${curve.dataset.label} · ${text} ${unit ?? ""}`,
     }));
@@ -63,19 +140,45 @@ function showValues(event) {
   tooltip.style.top = `${Math.min(event.clientY + 14, innerHeight - tooltip.offsetHeight)}px`;
 }
 
+// A link to what the filters hide clears them.
 function openTarget() {
-  const target = document.getElementById(location.hash.slice(1));
-  if (!(target instanceof HTMLDetailsElement)) return;
-  target.classList.remove("filtered");
-  target.open = true;
-  target.scrollIntoView();
-  target.querySelector("summary").focus({ preventScroll: true });
+  const target = byId(location.hash.slice(1));
+  if (!target) return;
+  if (target.closest(".filtered")) {
+    filters.forEach((select) => (select.value = ""));
+    applyFilters();
+  }
+  const isDetails = target instanceof HTMLDetailsElement;
+  if (isDetails) target.open = true;
+  const figure = target.closest("figure");
+  const fitsWindow = figure && target.getBoundingClientRect().bottom - figure.getBoundingClientRect().top < innerHeight - 100;
+  (fitsWindow ? figure : target).scrollIntoView();
+  if (isDetails) target.querySelector("summary").focus({ preventScroll: true });
 }
 
-document.getElementById("controls")?.removeAttribute("hidden");
-document.getElementById("singles")?.addEventListener("change", toggleSingles);
-all("#controls select").forEach((select) => select.addEventListener("change", applyFilters));
+// The browser restores the controls after the page has loaded, and tells nobody.
+function followControls() {
+  if (filters.some((select) => select.value) || byId("shown")?.value) applyFilters();
+  if (byId("singles")?.checked) toggleSingles({ target: byId("singles") });
+}
+
+const controls = byId("controls");
+if (controls) {
+  controls.hidden = false;
+  const keepClear = () => document.documentElement.style.setProperty("--controls", `${controls.offsetHeight}px`);
+  new ResizeObserver(keepClear).observe(controls);
+}
+byId("singles")?.addEventListener("change", toggleSingles);
+filters.forEach((select) => select.addEventListener("change", applyFilters));
+addEventListener("pageshow", () => setTimeout(followControls));
 addEventListener("pointermove", showValues);
 addEventListener("pointerdown", showValues);
+addEventListener("scroll", () => (byId("tooltip").hidden = true), true);
+addEventListener("toggle", ({ target }) => target.open && target.dataset.columns && buildTables(target), true);
+addEventListener("beforeprint", openForPaper);
 addEventListener("hashchange", openTarget);
+// A link to where the page already is changes no hash.
+addEventListener("click", ({ target }) => {
+  if (location.hash && target.closest?.("a")?.getAttribute("href") === location.hash) openTarget();
+});
 openTarget();

@@ -5,6 +5,10 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+pub const TAB: char = '\u{e004}';
+pub const ENTER: char = '\u{e007}';
+pub const SHIFT: char = '\u{e008}';
+
 pub struct Browser {
     driver: Child,
     agent: ureq::Agent,
@@ -80,12 +84,69 @@ impl Browser {
         ))
     }
 
+    /// The text of each matching element that is displayed.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let shown = format!("[...document.querySelectorAll(`{selector}`)].filter(e => e.checkVisibility())");
+        let texts = self.evaluate(&format!(r"{shown}.map(e => e.innerText.replace(/\s+/g, ' ').trim())"));
+        serde_json::from_value(texts).unwrap()
+    }
+
+    fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({"cmd": command, "params": parameters}))
+    }
+
     /// Returns once the page has been painted.
     pub fn screenshot(&self) {
-        self.post(
-            "/goog/cdp/execute",
-            json!({"cmd": "Page.captureScreenshot", "params": {"format": "jpeg", "quality": 1}}),
+        self.devtools("Page.captureScreenshot", json!({"format": "jpeg", "quality": 1}));
+    }
+
+    /// Returns once the page has run what it put off, and has drawn the result.
+    pub fn settle(&self) {
+        let frames = "setTimeout(() => requestAnimationFrame(() => requestAnimationFrame(arguments[0])))";
+        self.post("/execute/async", json!({"script": frames, "args": []}));
+    }
+
+    pub fn back(&self) {
+        self.post("/back", json!({}));
+    }
+
+    /// Holds the keys down in order, and lets them go.
+    pub fn press(&self, keys: &[char]) {
+        let down = keys.iter().map(|key| json!({"type": "keyDown", "value": key}));
+        let up = keys.iter().rev().map(|key| json!({"type": "keyUp", "value": key}));
+        let steps: Vec<Value> = down.chain(up).collect();
+        self.post("/actions", json!({"actions": [{"type": "key", "id": "keys", "actions": steps}]}));
+    }
+
+    pub fn become_phone(&self) {
+        let screen = json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    /// The text that reaches beyond a phone's screen.
+    pub fn cut_off(&self) -> Vec<String> {
+        let texts = self.evaluate(
+            "[...document.querySelectorAll('th, td, p, li, a, .chip')]
+                .filter(e => e.checkVisibility() && e.getBoundingClientRect().right > 390).map(e => e.innerText)",
         );
+        serde_json::from_value(texts).unwrap()
+    }
+
+    /// Lays the page out by its rules for paper.
+    pub fn become_paper(&self) {
+        self.devtools("Emulation.setEmulatedMedia", json!({"media": "print"}));
+    }
+
+    /// For the pages that it opens from now on.
+    pub fn forbid_scripts(&self) {
+        self.devtools("Emulation.setScriptExecutionDisabled", json!({"value": true}));
+    }
+
+    /// The number of A4 sheets that the page fills.
+    pub fn sheets(&self) -> usize {
+        let pdf = self.devtools("Page.printToPDF", json!({"paperWidth": 8.27, "paperHeight": 11.69}));
+        let count = r"return atob(arguments[0]).match(/\/Type \/Page\b/g).length";
+        self.post("/execute/sync", json!({"script": count, "args": [pdf["data"]]})).as_u64().unwrap() as usize
     }
 
     pub fn console(&self) -> Value {

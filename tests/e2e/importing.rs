@@ -122,7 +122,7 @@ fn a_spreadsheet_with_its_own_headers_and_axes_is_compared() {
         step absent mpimatrix figure c --series compiler; step ignored mpimatrix compare c c --ignore sight");
     scratch.assert_step("undirected", 2, &["whether more ns/day is better"]);
     scratch.assert_step("slip", 2, &["did you mean `target`"]);
-    scratch.assert_step("report", 0, &["Does cc=icx cost anything against cc=gcc? Yes", "+25.0% slower"]);
+    scratch.assert_step("report", 0, &["Does cc=icx cost anything against cc=gcc? Yes", "25.0% slower"]);
     scratch.assert_step("units", 2, &["has md in h", "in ns/day"]);
     scratch.assert_step("figure", 0, &["md-blog.svg"]);
     for step in ["baseline", "absent", "ignored"] {

@@ -72,6 +72,10 @@ fn a_slowed_node_is_named_and_a_healthy_lab_has_none() {
     {
         assert!(std::path::Path::new(link.as_str().unwrap()).is_file(), "{link}");
     }
+    browser.become_phone();
+    assert_eq!(browser.cut_off(), [""; 0]);
+    browser.click(".grounds a");
+    assert_eq!(browser.visible("h2:target"), 1);
     assert_eq!(browser.console(), serde_json::json!([]));
 }
 

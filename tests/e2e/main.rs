@@ -16,6 +16,7 @@ mod lab_tuning;
 mod local;
 mod mishaps;
 mod nightly;
+mod pages;
 mod planning;
 mod publishing;
 mod stacks;

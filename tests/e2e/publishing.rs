@@ -38,10 +38,10 @@ fn compare_exits_by_what_it_could_judge() {
         step faster mpimatrix compare half.c full.c; step strict mpimatrix compare half.c full.c --require equivalent
         step few mpimatrix compare full.c short.c; step skip mpimatrix compare full.c short.c --git-bisect
         step apart mpimatrix compare full.c other.c; step across mpimatrix compare full.c other.c --ignore mpi --json");
-    scratch.assert_step("slower", 1, &["+100%", "drift 2%"]);
+    scratch.assert_step("slower", 1, &["2.00× slower", "drift 2%"]);
     scratch.assert_step("faster", 0, &["1 faster"]);
     scratch.assert_step("strict", 1, &[]);
-    scratch.assert_step("few", 3, &["at least three rounds", "+100%"]);
+    scratch.assert_step("few", 3, &["at least three rounds", "looks 2.00× slower"]);
     scratch.assert_step("skip", 125, &[]);
     scratch.assert_step("apart", 3, &["Only in the old: a_osu", "Only in the new: b_osu"]);
     scratch.assert_step("across", 1, &[r#""verdict": "slower""#]);
@@ -77,7 +77,7 @@ fn history_names_the_campaign_of_a_step() {
         mpimatrix history day7 day[1-6] --json --html history.html >history.json");
     let steps = scratch.json("history.json")["trends"][0]["change_points"].take();
     assert_eq!(list(&steps).iter().map(|step| &step["campaign"]).collect_vec(), ["day5"]);
-    assert!(scratch.read("history.html").contains("+100% at day5"));
+    assert!(scratch.read("history.html").contains("2.00× slower from day5"));
     scratch.sh("for last in 2 3; do step to$last mpimatrix history day[1-$last] --html to$last.html; done");
     scratch.assert_step("to2", 0, &["Too few campaigns to rule one out in 1 trend"]);
     assert!(scratch.read("to2.html").contains("answer open"));

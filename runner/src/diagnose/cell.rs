@@ -30,6 +30,8 @@ pub struct CellResult {
     pub findings: Vec<Finding>,
     pub rounds: usize,
     pub rounds_planned: usize,
+    /// Those of `rounds` in which nothing was launched, because every benchmark had been given up.
+    pub rounds_given_up: usize,
     pub failed_launches: usize,
     #[serde(skip)]
     pub failed_rounds: usize,
@@ -62,6 +64,7 @@ impl CellResult {
             findings: Vec::new(),
             rounds,
             rounds_planned: rounds,
+            rounds_given_up: 0,
             failed_launches: 0,
             failed_rounds: 0,
             stops: Vec::new(),
@@ -87,11 +90,13 @@ impl CellResult {
         let launches = judged.iter().map(|(_, launch)| *launch).collect_vec();
         let failed = judged.iter().filter(|(_, launch)| !launch.is_complete()).map(|(round, _)| round.number);
         let given_up = rounds.iter().filter(|round| !round.given_up.is_empty()).map(|round| round.number);
+        let is_skipped = |round: &&Round| round.launches.is_empty() && !round.given_up.is_empty();
         let measured =
             workload::metrics(matrix, axes).into_iter().filter_map(|metric| series(metric, rounds));
         let mut result = Self {
             rounds: rounds.len(),
             rounds_planned: planned,
+            rounds_given_up: rounds.iter().filter(is_skipped).count(),
             failed_launches: failed.clone().count(),
             failed_rounds: failed.chain(given_up).unique().count(),
             stops: stops(&launches),
@@ -212,6 +217,10 @@ impl CellResult {
             .filter(|finding| finding.weight <= Weight::Symptom)
             .all(|f| f.is(Code::SpawnFailed));
         self.failed_launches > 0 && (benchmark == Kernel::Spawn.word() || !only_spawn)
+    }
+
+    pub fn rounds_run(&self) -> usize {
+        self.rounds - self.rounds_given_up
     }
 
     pub fn is_broken(&self) -> bool {

@@ -1,10 +1,11 @@
 //! A judged contrast, as summary.json and the reports give it.
 
+use super::extremes::Span;
 use crate::model::Change;
 use crate::model::Finding;
-use crate::model::{Bytes, Interleave};
+use crate::model::Interleave;
 use crate::stats::{Band, Closing, Contrast, Estimate, Rules, Verdict};
-use crate::text::change;
+use crate::text::{change, pace, some_of};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -53,6 +54,9 @@ pub struct Comparison {
     /// Between campaigns: how many old ones it rests on.
     #[serde(skip)]
     pub old_campaigns: usize,
+    /// As a log ratio.
+    #[serde(skip)]
+    pub margin: f64,
     /// The sizes that share a `slower` or `faster` verdict.
     pub affected_sizes: Vec<u64>,
     pub rounds: usize,
@@ -162,6 +166,7 @@ impl Comparison {
             sizes,
             banded_sizes: contrast.banded_sizes.clone(),
             old_campaigns: contrast.reference.as_ref().map_or(0, |reference| reference.campaigns),
+            margin: rules.margin,
             rounds: contrast.rounds,
             paired: contrast.paired,
             interleave: if contrast.in_turns { Interleave::Turns } else { Interleave::Launches },
@@ -187,29 +192,28 @@ impl Comparison {
             .fold(self.overall.slowdown, f64::max)
     }
 
-    /// The affected sizes as ranges, or what an open verdict still needs.
+    /// Where the verdict holds, what may be slow without proof, and what an open verdict still needs.
     pub fn remark(&self) -> String {
-        if self.verdict() == Verdict::Inconclusive {
-            let suspected = self.suspected.then(|| "suspected slower".to_string());
-            let needed = match &self.open {
-                Some(open) => Some(open.remedy()),
-                None => self.rounds_needed.map(|rounds| format!("about {rounds} rounds would settle it")),
-            };
-            return suspected.into_iter().chain(needed).join("; ");
-        }
+        let doubt = self.doubt().map(|part| format!("{part}, not proven"));
+        let suspected = self.suspected.then(|| "suspected slower".to_string());
+        let needed = match &self.open {
+            _ if self.verdict() != Verdict::Inconclusive => None,
+            Some(open) => Some(open.remedy()),
+            None => self.rounds_needed.map(|rounds| format!("about {rounds} rounds would settle it")),
+        };
+        [self.extent(), doubt, suspected, needed].into_iter().flatten().join("; ")
+    }
+
+    /// The affected sizes as ranges, with the largest difference among them.
+    fn extent(&self) -> Option<String> {
         let is_affected = |at: &AtSize| at.size_bytes.is_some_and(|size| self.affected_sizes.contains(&size));
         let runs =
             self.sizes.chunk_by(|a, b| is_affected(a) == is_affected(b)).filter(|run| is_affected(&run[0]));
-        let range = |run: &[AtSize]| {
-            let ends = [&run[0], &run[run.len() - 1]].map(|at| Bytes(at.size_bytes.unwrap_or(0)));
-            ends.iter().dedup().join(" to ")
-        };
-        let ranges = runs.map(range).collect_vec();
-        let extreme = self.sizes.iter().filter(|at| is_affected(at)).map(|at| at.ratio.slowdown);
-        match extreme.max_by(|a, b| a.ln().abs().total_cmp(&b.ln().abs())) {
-            Some(extreme) => format!("at {}, by up to {}", crate::text::some_of(&ranges, 3), change(extreme)),
-            None => String::new(),
-        }
+        let ranges = runs.filter_map(|run| Span::of(run.iter().filter_map(|at| at.size_bytes))).collect_vec();
+        let affected = self.sizes.iter().filter(|at| is_affected(at)).map(|at| at.ratio.slowdown);
+        let extreme = affected.max_by(|a, b| a.ln().abs().total_cmp(&b.ln().abs()))?;
+        let bound = if self.affected_sizes.len() > 1 { "up to " } else { "" };
+        Some(format!("{bound}{} at {}", pace(extreme), some_of(&ranges, 3)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Each cell's trend over many campaigns.
 
+use super::extremes::{Part, Span};
 use super::{RESULT_FORMAT, Side, Terms};
 use crate::diagnose::CellResult;
 use crate::error::Result;
@@ -62,6 +63,12 @@ pub struct Trend {
     /// The campaigns in which the cell was not ok.
     pub broken_in: Vec<String>,
     pub gaps: Vec<Gap>,
+    /// The sizes in each band. Empty unless there are several bands.
+    #[serde(skip)]
+    pub spans: Vec<(Band, Span)>,
+    /// As a log ratio.
+    #[serde(skip)]
+    margin: f64,
 }
 
 #[derive(Serialize)]
@@ -72,6 +79,9 @@ pub struct TrendPoint {
     /// Against the level before the first change point.
     pub slowdown: f64,
     pub interval: Option<[f64; 2]>,
+    /// The same for each of the trend's `spans`.
+    #[serde(skip)]
+    pub bands: Vec<Part>,
 }
 
 #[derive(Serialize)]
@@ -135,11 +145,58 @@ impl History {
             .collect()
     }
 
+    /// Those with the worst step first, and those with none last.
+    pub fn worst_first(&self) -> Vec<&Trend> {
+        let worst = |trend: &Trend| trend.worst_step().map(|step| trend.lead(step));
+        let order = |a: &&Trend, b: &&Trend| match (worst(a), worst(b)) {
+            (Some(a), Some(b)) => b.by_harm(&a),
+            (a, b) => a.is_none().cmp(&b.is_none()),
+        };
+        self.trends.iter().sorted_by(order).collect()
+    }
+
     /// How many trends show no change point, but are too short for that to mean anything.
     pub fn short_trends(&self) -> usize {
         let is_short =
             |trend: &&Trend| trend.change_points.is_empty() && trend.points.len() < ENOUGH_CAMPAIGNS;
         self.trends.iter().filter(is_short).count()
+    }
+}
+
+impl Trend {
+    /// The figure that stands for a step: the mean, unless that hides a band.
+    pub fn lead(&self, step: &ChangePoint) -> Part {
+        let part = |slowdown, sizes| Part { slowdown, interval: None, sizes };
+        let bands = step.bands.iter().filter_map(|stepped| {
+            let (_, sizes) = self.spans.iter().find(|(band, _)| *band == stepped.band)?;
+            Some(part(stepped.slowdown, Some(*sizes)))
+        });
+        self.worst_of(part(step.slowdown, None), &bands.collect_vec())
+    }
+
+    /// The last campaign against the start, chosen in the same way.
+    pub fn latest(&self) -> Option<Part> {
+        let point = self.points.last()?;
+        Some(self.worst_of(point.mean(), &point.bands))
+    }
+
+    /// A loss counts before any gain.
+    fn worst_of(&self, mean: Part, bands: &[Part]) -> Part {
+        let moved = bands.iter().copied().filter(|band| band.gap() > self.margin);
+        let (losses, gains): (Vec<_>, Vec<_>) = moved.partition(|band| band.slowdown > 1.0);
+        let worst = if losses.is_empty() { gains } else { losses };
+        mean.or_furthest(worst.into_iter(), self.margin, self.margin / 2.0)
+    }
+
+    /// The largest loss, or else the largest gain.
+    pub fn worst_step(&self) -> Option<&ChangePoint> {
+        self.change_points.iter().max_by(|a, b| self.lead(a).by_harm(&self.lead(b)))
+    }
+}
+
+impl TrendPoint {
+    pub fn mean(&self) -> Part {
+        Part { slowdown: self.slowdown, interval: self.interval, sizes: None }
     }
 }
 
@@ -212,24 +269,39 @@ impl<'a> Track<'a> {
                 changes: cell.facts.changes_from(&self.seen[at - 1].1.facts),
             }
         };
-        let start = level(&overall[..edges[1]]);
-        let point = |((index, _), estimate): (&(usize, &CellResult), &Estimate)| {
-            let relative = Estimate { mean: estimate.mean - start, ..*estimate };
+        let against_start = |levels: &[Estimate], sizes: Option<Span>| {
+            let start = level(&levels[..edges[1]]);
+            let relative =
+                levels.iter().map(|estimate| Estimate { mean: estimate.mean - start, ..*estimate });
+            relative
+                .map(|own| Part { slowdown: own.mean.exp(), interval: own.ratio_interval(), sizes })
+                .collect_vec()
+        };
+        let span = |band: Band| Span::of_band(band, &self.levels[0].banded_sizes).filter(|_| bands.len() > 1);
+        let by_band = bands
+            .iter()
+            .filter_map(|(band, levels)| Some(against_start(levels, Some(span(*band)?))))
+            .collect_vec();
+        let point = |(place, mean): (usize, Part)| {
+            let index = self.seen[place].0;
             TrendPoint {
-                campaign: names[*index].clone(),
-                index: *index,
-                slowdown: relative.mean.exp(),
-                interval: relative.ratio_interval(),
+                campaign: names[index].clone(),
+                index,
+                slowdown: mean.slowdown,
+                interval: mean.interval,
+                bands: by_band.iter().map(|parts| parts[place]).collect(),
             }
         };
         let not_ok = self.everywhere.iter().filter(|(_, cell)| cell.status != Status::Ok);
         Trend {
             cell: self.seen[self.seen.len() - 1].1.id.clone(),
             benchmark: self.benchmark.into(),
-            points: self.seen.iter().zip(&overall).map(point).collect(),
+            points: against_start(&overall, None).into_iter().enumerate().map(point).collect(),
             change_points: edges.iter().copied().tuple_windows().map(change_point).collect(),
             broken_in: not_ok.map(|(index, _)| names[*index].clone()).collect(),
             gaps: self.gaps(names),
+            spans: bands.iter().filter_map(|(band, _)| Some((*band, span(*band)?))).collect(),
+            margin: terms.margin.log_ratio(),
         }
     }
 }

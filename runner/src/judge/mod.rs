@@ -5,6 +5,7 @@ mod comparison;
 mod coverage;
 mod decision;
 mod expectations;
+pub mod extremes;
 pub mod history;
 pub mod ranking;
 pub mod reference;

@@ -1,16 +1,21 @@
 //! The questions that a campaign was run for, answered in sentences.
 
+use super::listing;
 use crate::diagnose::CellResult;
 use crate::judge::{Comparison, MissingVerdict, Outcome, Summary};
 use crate::model::{Axis, Interleave, Pair, how_to_compare};
 use crate::model::{Code, Status};
 use crate::stats::Verdict;
 use crate::store::Manifest;
-use crate::text::{change, count, some_of};
+use crate::text::{count, pace, some_of};
 use crate::words;
 use itertools::Itertools;
 use serde::Serialize;
 use std::collections::HashMap;
+
+/// A ratio of times that belongs in a headline, proven or not.
+const HUGE_GAP: f64 = 1.5;
+pub const BREAKAGE: &str = "What broke?";
 
 words!(Tone { Bad = "bad", Open = "open", Good = "good" });
 
@@ -20,9 +25,48 @@ pub struct Answer {
     pub tone: Tone,
     pub headline: String,
     pub detail: String,
+    /// The sentences of `detail` without which the headline would mislead.
+    #[serde(skip)]
+    pub essentials: Vec<String>,
+    /// What it rests on, the worst first.
+    #[serde(skip)]
+    pub grounds: Vec<Ground>,
 }
 
-/// The comparisons along one axis, and the cells that broke where their baseline did not.
+pub struct Ground {
+    pub cell: String,
+    /// The benchmark and axis of a comparison; absent where the cell itself is the evidence.
+    pub comparison: Option<(String, String)>,
+}
+
+impl Answer {
+    fn new(question: &str, tone: Tone, headline: String, detail: String) -> Self {
+        Self {
+            question: question.into(),
+            tone,
+            headline,
+            detail,
+            essentials: Vec::new(),
+            grounds: Vec::new(),
+        }
+    }
+
+    fn resting_on<'a>(self, cells: impl Iterator<Item = &'a str>) -> Self {
+        Self { grounds: cells.unique().map(Ground::of_cell).collect(), ..self }
+    }
+}
+
+impl Ground {
+    fn of_cell(id: &str) -> Self {
+        Self { cell: id.into(), comparison: None }
+    }
+
+    fn of_comparison(c: &Comparison) -> Self {
+        Self { cell: c.cell.clone(), comparison: Some((c.benchmark.clone(), c.axis.clone())) }
+    }
+}
+
+/// The comparisons along one axis, the worst first, and the cells that broke where their baseline did not.
 struct Evidence<'a> {
     comparisons: Vec<&'a Comparison>,
     broken: Vec<&'a CellResult>,
@@ -43,6 +87,7 @@ pub fn answers(summary: &Summary, manifest: &Manifest) -> Vec<Answer> {
                 .comparisons
                 .iter()
                 .filter(|c| c.axis == axis.word() && wanted(cells[c.cell.as_str()]))
+                .sorted_by(|a, b| a.worst_first(b))
                 .collect(),
             broken: sides
                 .filter(|(cell, baseline)| wanted(cell) && cell.is_broken() && !baseline.is_broken())
@@ -57,12 +102,12 @@ pub fn answers(summary: &Summary, manifest: &Manifest) -> Vec<Answer> {
     };
     let mut answers = Vec::new();
     if let Some(advice) = how_to_compare(&manifest.matrix, &manifest.cells, &pairs) {
-        answers.push(Answer {
-            question: "What was compared?".into(),
-            tone: Tone::Open,
-            headline: format!("Nothing: {advice}."),
-            detail: String::new(),
-        });
+        answers.push(Answer::new(
+            "What was compared?",
+            Tone::Open,
+            format!("Nothing: {advice}."),
+            String::new(),
+        ));
     }
     for axis in pairs.iter().map(|pair| pair.axis).unique().sorted() {
         let values = |side: fn(&Pair) -> usize| {
@@ -76,12 +121,12 @@ pub fn answers(summary: &Summary, manifest: &Manifest) -> Vec<Answer> {
             some_of(&values(|pair| pair.cell), 3).replace(", ", " or "),
             values(|pair| pair.baseline).concat(),
         );
-        let question = match axis {
+        let question: String = match axis {
             Axis::Target if baseline == "host" => "Does the container cost anything?".into(),
             Axis::Image => format!("Does an OS image other than {baseline} cost anything?"),
             _ => format!("Does {others} cost anything against {baseline}?"),
         };
-        answers.push(along(axis, &|_| true).answer(question, summary, &cells));
+        answers.push(along(axis, &|_| true).answer(&question, summary, &cells));
     }
     let shares_nodes = |cell: &CellResult| cell.axes.ranks_per_node() > 1;
     let (shared, alone) =
@@ -117,23 +162,40 @@ impl Evidence<'_> {
     }
 
     fn tally(&self) -> String {
-        let verdicts = [Verdict::Equivalent, Verdict::Slower, Verdict::Faster, Verdict::Inconclusive];
-        let judged = verdicts
-            .iter()
-            .filter(|verdict| self.with(**verdict) > 0)
-            .map(|verdict| format!("{} {verdict}", self.with(*verdict)));
-        judged
-            .chain((!self.broken.is_empty()).then(|| format!("{} broken", count(self.broken.len(), "cell"))))
-            .join(", ")
+        let judged = Some(listing::tally(self.comparisons.iter().copied())).filter(|tally| !tally.is_empty());
+        let broken =
+            (!self.broken.is_empty()).then(|| format!("{} broken", count(self.broken.len(), "cell")));
+        judged.into_iter().chain(broken).join(", ")
     }
 
-    fn answer(&self, question: String, summary: &Summary, cells: &HashMap<&str, &CellResult>) -> Answer {
+    /// What decided the tone, and failing that the comparisons with the largest differences.
+    fn grounds(&self) -> Vec<Ground> {
+        let with = |verdict| self.comparisons.iter().filter(move |c| c.verdict() == verdict);
+        let of_comparison = |comparison: &&Comparison| Ground::of_comparison(comparison);
+        match self.tone() {
+            Tone::Bad => {
+                let broken = self.broken.iter().map(|cell| Ground::of_cell(&cell.id));
+                with(Verdict::Slower).map(of_comparison).chain(broken).collect()
+            }
+            Tone::Open => {
+                let missing = self.missing.iter().map(|missing| missing.subject.cell.as_str()).unique();
+                with(Verdict::Inconclusive).map(of_comparison).chain(missing.map(Ground::of_cell)).collect()
+            }
+            Tone::Good => self.comparisons.iter().map(of_comparison).collect(),
+        }
+    }
+
+    fn worst(&self) -> Option<String> {
+        let worst = self.comparisons.first().filter(|worst| worst.verdict() == Verdict::Slower)?;
+        Some(format!("The worst is {} in {}: {}.", worst.benchmark, worst.cell, worst.lead()))
+    }
+
+    fn headline(&self, summary: &Summary) -> String {
         let (slower, total) = (self.with(Verdict::Slower), count(self.comparisons.len(), "comparison"));
         let broken = format!("{} broke where the baseline worked", count(self.broken.len(), "cell"));
         let proven = self.comparisons.iter().filter(|comparison| comparison.verdict() == Verdict::Slower);
-        let places =
-            some_of(&proven.clone().map(|comparison| &comparison.benchmark).unique().collect_vec(), 4);
-        let headline = match self.tone() {
+        let places = some_of(&proven.map(|comparison| &comparison.benchmark).unique().collect_vec(), 4);
+        match self.tone() {
             Tone::Bad if slower == 0 => format!("Yes: {broken}."),
             Tone::Bad if self.broken.is_empty() => format!("Yes: slower in {slower} of {total} ({places})."),
             Tone::Bad => format!("Yes: slower in {slower} of {total} ({places}), and {broken}."),
@@ -154,18 +216,34 @@ impl Evidence<'_> {
                 format!("No: equivalent within {} or faster in {total}.", summary.margin)
             }
             Tone::Good => format!("No: equivalent within {} in {total}.", summary.margin),
-        };
-        let mut detail = Vec::new();
+        }
+    }
+
+    fn answer(&self, question: &str, summary: &Summary, cells: &HashMap<&str, &CellResult>) -> Answer {
+        let headline = [self.headline(summary)].into_iter().chain(unproven_gap(&self.comparisons)).join(" ");
+        let essentials = self.worst().into_iter().chain(self.confounders(cells)).collect_vec();
+        let mut detail = essentials.clone();
         if !self.comparisons.is_empty() {
             let typical = crate::stats::median(self.comparisons.iter().map(|c| c.overall.slowdown).collect());
-            detail.push(format!("{}. The median change in time is {}.", self.tally(), change(typical)));
+            detail.push(format!("{}; the median is {}.", self.tally(), pace(typical)));
         }
-        if let Some(worst) = proven.max_by(|a, b| a.severity().total_cmp(&b.severity())) {
-            let at = Some(worst.remark())
-                .filter(|remark| !remark.is_empty())
-                .unwrap_or(format!("by {}", change(worst.severity())));
-            detail.push(format!("The worst is {} in {}, {at}.", worst.benchmark, worst.cell));
+        let in_turns = self.comparisons.iter().filter(|c| c.interleave == Interleave::Turns).count();
+        match self.comparisons.len() - in_turns {
+            _ if in_turns == 0 => {}
+            0 => detail.push("The cells took turns on the same cores.".into()),
+            rest => detail
+                .push(format!("In {in_turns} the cells took turns, and in {rest} they were launched apart.")),
         }
+        Answer {
+            essentials,
+            grounds: self.grounds(),
+            ..Answer::new(question, self.tone(), headline, detail.join(" "))
+        }
+    }
+
+    /// Why the verdicts may not mean what they seem to.
+    fn confounders(&self, cells: &HashMap<&str, &CellResult>) -> Vec<String> {
+        let mut detail = Vec::new();
         let confounded = self
             .comparisons
             .iter()
@@ -184,20 +262,24 @@ impl Evidence<'_> {
                 count(confounded.len(), "comparison")
             ));
         }
-        let in_turns = self.comparisons.iter().filter(|c| c.interleave == Interleave::Turns).count();
-        match self.comparisons.len() - in_turns {
-            _ if in_turns == 0 => {}
-            0 => detail.push("The cells took turns on the same cores.".into()),
-            rest => detail
-                .push(format!("In {in_turns} the cells took turns, and in {rest} they were launched apart.")),
-        }
         let crowded =
             self.comparisons.iter().filter(|c| cells[c.cell.as_str()].has(Code::Oversubscribed)).count();
         if crowded > 0 {
             detail.push(format!("In {crowded}, ranks shared CPUs, so the timings say little."));
         }
-        Answer { question, tone: self.tone(), headline, detail: detail.join(" ") }
+        detail
     }
+}
+
+/// The widest difference that has no verdict, if it is huge and no proven loss is wider.
+pub fn unproven_gap(comparisons: &[&Comparison]) -> Option<String> {
+    let with = |verdict| comparisons.iter().filter(move |comparison| comparison.verdict() == verdict);
+    let least = with(Verdict::Slower).map(|proven| proven.lead().gap()).fold(HUGE_GAP.ln(), f64::max);
+    let huge =
+        with(Verdict::Inconclusive).map(|open| (open, open.widest())).filter(|(_, part)| part.gap() > least);
+    let (open, part) = huge.max_by(|(_, a), (_, b)| a.by_harm(b))?;
+    let evidence = if part.interval.is_some() { "not proven" } else { "from too few rounds to judge" };
+    Some(format!("In {}, {} looks {part}, {evidence}.", open.cell, open.benchmark))
 }
 
 fn ranks_per_node(shared: &Evidence, alone: &Evidence) -> Answer {
@@ -214,15 +296,15 @@ fn ranks_per_node(shared: &Evidence, alone: &Evidence) -> Answer {
         (Tone::Good, Tone::Good) => (Tone::Good, "No: the container costs nothing either way."),
         _ => (Tone::Open, "Not settled: too much is left open to tell."),
     };
+    let detail = format!(
+        "Container against host, with one rank per node: {}. With several: {}.",
+        alone.tally(),
+        shared.tally()
+    );
+    let grounds = shared.grounds().into_iter().interleave(alone.grounds()).collect();
     Answer {
-        question: "Do several ranks on a node change that?".into(),
-        tone,
-        headline: headline.into(),
-        detail: format!(
-            "Container against host, with one rank per node: {}. With several: {}.",
-            alone.tally(),
-            shared.tally()
-        ),
+        grounds,
+        ..Answer::new("Do several ranks on a node change that?", tone, headline.into(), detail)
     }
 }
 
@@ -230,6 +312,7 @@ fn expectations(summary: &Summary) -> Option<Answer> {
     let worst = summary.expectations.iter().map(|checked| checked.outcome).min()?;
     let listed =
         summary.expectations.iter().filter(|checked| checked.outcome == worst && worst != Outcome::Met);
+    let cells = listed.clone().map(|checked| checked.cell.as_str());
     let listed = listed
         .map(|checked| format!("{}: {} ({})", checked.cell, checked.expected, checked.found))
         .collect_vec();
@@ -239,12 +322,7 @@ fn expectations(summary: &Summary) -> Option<Answer> {
         Outcome::Unknown => (Tone::Open, format!("Not known for {} of {total}.", listed.len())),
         Outcome::Met => (Tone::Good, format!("Yes: {total} passed.")),
     };
-    Some(Answer {
-        question: "Were the expectations met?".into(),
-        tone,
-        headline,
-        detail: some_of(&listed, 3),
-    })
+    Some(Answer::new("Were the expectations met?", tone, headline, some_of(&listed, 3)).resting_on(cells))
 }
 
 fn breakage(cells: &[CellResult]) -> Answer {
@@ -267,5 +345,7 @@ fn breakage(cells: &[CellResult]) -> Answer {
         .take(4)
         .map(|(code, cells)| format!("{code} ({}): {}", count(cells.len(), "cell"), cells[0].message))
         .join(" ");
-    Answer { question: "What broke?".into(), tone, headline, detail }
+    let unfinished = cells.iter().filter(|cell| cell.status == Status::Pending);
+    let grounds = troubled.iter().copied().chain(unfinished).map(|cell| cell.id.as_str());
+    Answer::new(BREAKAGE, tone, headline, detail).resting_on(grounds)
 }

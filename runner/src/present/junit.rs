@@ -1,12 +1,13 @@
 //! JUnit XML, for CI systems.
 
+use super::listing;
 use crate::error::{Error, Exit, IoContext, Result};
 use crate::judge::regression::Regression;
 use crate::judge::{Comparison, Outcome, Summary};
 use crate::model::Matrix;
 use crate::model::{Code, Finding, Status};
 use crate::stats::Verdict;
-use crate::text::{change, printable};
+use crate::text::printable;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -66,21 +67,8 @@ fn regression_cases(regression: &Regression) -> Vec<TestCase> {
             _ if comparison.open.is_some() => Mark::Skip,
             _ => Mark::Pass,
         };
-        let overall = &comparison.overall;
-        let message = format!(
-            "{}: {} ({}) {}",
-            overall.verdict,
-            change(overall.slowdown),
-            overall.interval_text(),
-            comparison.remark()
-        );
-        case(
-            &comparison.cell,
-            &comparison.benchmark,
-            mark,
-            message.trim_end(),
-            &comparison.changes.iter().join("\n"),
-        )
+        let message = format!("{}: {}", comparison.verdict(), listing::in_words(comparison));
+        case(&comparison.cell, &comparison.benchmark, mark, &message, &comparison.changes.iter().join("\n"))
     };
     let broken = regression.broken.iter().map(|broken| {
         let details = format!("{}\n\n{}", findings(&broken.findings), broken.changes.iter().join("\n"));

@@ -1,10 +1,13 @@
 //! Results as text, tables, figures, pages and files for CI.
 
 pub mod answers;
+mod caveats;
 pub mod check_files;
 mod escape;
 pub mod explain_view;
 mod junit;
+mod listing;
+mod overview;
 pub mod plan_view;
 pub mod plot;
 mod prometheus;

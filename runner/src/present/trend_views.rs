@@ -1,26 +1,27 @@
 //! Comparisons of campaigns and histories, as tables and short texts.
 
-use super::escape;
+use super::answers::unproven_gap;
+use super::listing::{self, Line};
 use super::table::Table;
-use super::views::{SHORT, verdicts};
+use super::views::{SHORT, first_of};
+use super::{caveats, escape};
 use crate::judge::Comparison;
-use crate::judge::history::{ENOUGH_CAMPAIGNS, History};
+use crate::judge::extremes::{Part, Span};
+use crate::judge::history::{ChangePoint, ENOUGH_CAMPAIGNS, History, Trend};
 use crate::judge::regression::Regression;
 use crate::stats::Verdict;
-use crate::text::{change, count, some_of};
+use crate::text::{count, some_of, wrap};
 use itertools::Itertools;
 
 /// Each comparison that is neither proven slower nor cleared: where, how bad it could be, and what would close it.
 pub fn open_questions(regression: &Regression) -> Vec<String> {
     let where_open = |comparison: &Comparison, bands: &[crate::stats::Band]| {
         let open = comparison.bands.iter().filter(|band| bands.is_empty() || bands.contains(&band.band));
-        let name = |band| {
-            if comparison.worst.size_bytes.is_some() { format!("{band} sizes ") } else { String::new() }
-        };
         open.map(|band| {
-            format!("{}{} ({})", name(band.band), change(band.ratio.slowdown), band.ratio.interval_text())
+            let part = Part::of(&band.ratio, Span::of_band(band.band, &comparison.banded_sizes));
+            format!("{part} ({})", part.interval_in_words())
         })
-        .join(", ")
+        .join("; ")
     };
     let describe = |(comparison, open): (&Comparison, &crate::judge::Open)| {
         format!(
@@ -34,12 +35,15 @@ pub fn open_questions(regression: &Regression) -> Vec<String> {
     regression.open().map(describe).collect()
 }
 
-fn first_of(mut lines: Vec<String>) -> Vec<String> {
-    if lines.len() > SHORT {
-        let rest = lines.split_off(SHORT).len();
-        lines.push(format!("... and {rest} more"));
-    }
-    lines
+/// The conclusion, with the worst of what it counts.
+pub fn regression_headline(regression: &Regression) -> String {
+    let stopped = regression.broken.iter().filter(|cell| !cell.allowed).map(|cell| &cell.cell).collect_vec();
+    let stopped = (!stopped.is_empty()).then(|| format!("Stopped: {}.", some_of(&stopped, 3)));
+    let worst = regression.with_verdict(Verdict::Slower).min_by(|a, b| a.worst_first(b));
+    let worst =
+        worst.map(|worst| format!("The worst is {} in {}: {}.", worst.benchmark, worst.cell, worst.lead()));
+    let gap = unproven_gap(&regression.comparisons.iter().collect_vec());
+    [Some(regression.conclusion().1), stopped, worst, gap].into_iter().flatten().join(" ")
 }
 
 /// Lines about a comparison of campaigns: a heading, and what stands under it.
@@ -79,6 +83,7 @@ fn regression_notes(regression: &Regression) -> Vec<(String, Vec<String>)> {
     let unsettled = [
         ("Still open:", open_questions(regression)),
         ("Not compared:", regression.uncompared.iter().map(ToString::to_string).collect()),
+        ("Caveats:", caveats::lines(&[], &regression.comparisons, |_| false)),
     ];
     let unsettled = unsettled.into_iter().filter(|(_, lines)| !lines.is_empty());
     broken
@@ -89,7 +94,7 @@ fn regression_notes(regression: &Regression) -> Vec<(String, Vec<String>)> {
 }
 
 fn regression_table(regression: &Regression) -> Table {
-    let mut table = verdicts(&regression.comparisons);
+    let mut table = listing::verdicts_in_words(&regression.comparisons);
     if regression.comparisons.iter().all(|comparison| comparison.cell == comparison.baseline) {
         table.rows.iter_mut().chain([&mut table.header]).for_each(|row| drop(row.remove(1)));
     }
@@ -98,18 +103,14 @@ fn regression_table(regression: &Regression) -> Table {
 
 pub fn regression(regression: &Regression) -> String {
     let note = |(heading, lines): (String, Vec<String>)| {
-        format!("{heading}\n{}", lines.iter().map(|line| format!("  {line}\n")).join(""))
+        wrap("", &heading, 4) + &lines.iter().map(|line| wrap("  ", line, 4)).join("")
     };
-    let table = if regression.comparisons.is_empty() {
-        String::new()
-    } else {
-        regression_table(regression).terminal(SHORT) + "\n"
+    let verdicts = match &regression.comparisons[..] {
+        [] => String::new(),
+        some => listing::verdicts(&some.iter().collect_vec()) + "\n",
     };
-    format!(
-        "{table}{}{}\n",
-        regression_notes(regression).into_iter().map(note).join(""),
-        regression.conclusion().1
-    )
+    let notes = regression_notes(regression).into_iter().map(note).join("");
+    format!("{verdicts}{notes}{}", wrap("", &regression_headline(regression), 0))
 }
 
 pub fn regression_markdown(regression: &Regression) -> String {
@@ -123,10 +124,28 @@ pub fn regression_markdown(regression: &Regression) -> String {
     format!(
         "# {}\n\n**{}**\n\n{}\n{}",
         escape::markdown(&format!("{} against {}", regression.new, some_of(&regression.old, 3))),
-        escape::markdown(&regression.conclusion().1),
+        escape::markdown(&regression_headline(regression)),
         regression_notes(regression).into_iter().map(note).join(""),
         regression_table(regression).markdown(),
     )
+}
+
+/// "40.0% slower at 128 KiB to 4 MiB from day5 (2026-01-05)".
+fn step_in_words(history: &History, trend: &Trend, step: &ChangePoint) -> String {
+    let date = history.campaigns[step.index].created.strftime("%F");
+    format!("{} from {} ({date})", trend.lead(step), step.campaign)
+}
+
+fn worst_step(history: &History) -> Option<String> {
+    let trend = *history.worst_first().first()?;
+    let step = trend.worst_step()?;
+    let which = if trend.lead(step).slowdown > 1.0 { "worst" } else { "largest" };
+    Some(format!(
+        "The {which} is {} in {}: {}.",
+        trend.benchmark,
+        trend.cell,
+        step_in_words(history, trend, step)
+    ))
 }
 
 pub fn history_conclusion(history: &History) -> String {
@@ -139,7 +158,7 @@ pub fn history_conclusion(history: &History) -> String {
     let found = match stepped {
         _ if history.trends.is_empty() => "No campaign has a measurement to follow.".into(),
         0 => format!("No change point in {scope}."),
-        _ => format!("Change points in {stepped} of {scope}."),
+        _ => format!("Change points in {stepped} of {scope}. {}", worst_step(history).unwrap_or_default()),
     };
     let incomplete = history.incomplete_campaigns();
     let names = incomplete
@@ -165,33 +184,23 @@ pub fn history_conclusion(history: &History) -> String {
 }
 
 pub fn history(history: &History) -> String {
-    let row = |trend: &crate::judge::history::Trend| {
-        let latest = trend.points.last().map(|point| change(point.slowdown)).unwrap_or_default();
-        let steps = trend
-            .change_points
-            .iter()
-            .map(|step| format!("{} at {}", change(step.slowdown), step.campaign))
-            .join(", ");
+    let line = |trend: &&Trend| {
+        let steps = trend.change_points.iter().map(|step| step_in_words(history, trend, step));
+        let latest = trend.latest().map(|latest| format!("latest against the start: {latest}"));
         let gaps =
             trend.gaps.iter().rev().map(|gap| format!("{} ({})", gap.campaign, gap.reason)).collect_vec();
-        [
-            trend.cell.clone(),
-            trend.benchmark.clone(),
-            trend.points.len().to_string(),
-            latest,
-            steps,
-            some_of(&gaps, 2),
-        ]
+        let gaps = (!gaps.is_empty()).then(|| format!("no result in {}", some_of(&gaps, 2)));
+        Line {
+            heading: trend.cell.clone(),
+            columns: [trend.benchmark.clone(), count(trend.points.len(), "campaign")],
+            text: steps.chain(latest).chain(gaps).join("; "),
+        }
     };
-    let trends = history.trends.iter().sorted_by_key(|trend| trend.change_points.is_empty());
-    let table = Table::new(
-        ["cell", "benchmark", "campaigns", "latest against start", "change points", "gaps"],
-        trends.map(row),
-    );
-    let steps = history
-        .trends
-        .iter()
-        .flat_map(|trend| trend.change_points.iter().map(move |step| (&trend.cell, step)));
+    let trends = history.worst_first();
+    let (shown, rest) = trends.split_at(trends.len().min(2 * SHORT));
+    let rest = if rest.is_empty() { String::new() } else { format!("... and {} more\n", rest.len()) };
+    let steps =
+        trends.iter().flat_map(|trend| trend.change_points.iter().map(move |step| (&trend.cell, step)));
     let changes = steps.unique_by(|(cell, step)| (*cell, step.index)).take(SHORT).map(|(cell, step)| {
         let lines = if step.changes.is_empty() {
             "nothing that is recorded".into()
@@ -200,5 +209,6 @@ pub fn history(history: &History) -> String {
         };
         format!("What changed for {cell} at {}:\n  {lines}\n", step.campaign)
     });
-    format!("{}\n{}{}\n", table.terminal(2 * SHORT), changes.format(""), history_conclusion(history))
+    let listed = listing::under_headings(&shown.iter().map(line).collect_vec());
+    format!("{listed}{rest}\n{}{}", changes.format(""), wrap("", &history_conclusion(history), 0))
 }

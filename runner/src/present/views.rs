@@ -1,16 +1,19 @@
 //! Results laid out as tables and short texts.
 
-use super::escape;
 use super::table::Table;
+use super::{caveats, escape, listing, overview};
 use crate::diagnose::CellResult;
-use crate::judge::{Comparison, Summary};
+use crate::judge::{Comparison, Outcome, Summary};
 use crate::model::{Average, Bytes};
 use crate::model::{Code, Finding, Weight};
 use crate::present::answers::Answer;
-use crate::text::{change, number, some_of};
+use crate::text::{change, count, number, some_of, wrap};
 use itertools::Itertools;
 
 pub(super) const SHORT: usize = 30;
+const MOST_FINDINGS: usize = 12;
+pub(super) const VERDICT_COLUMNS: [&str; 7] =
+    ["cell", "baseline", "benchmark", "verdict", "time", "95% interval", "remark"];
 
 pub fn verdicts<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Table {
     let row = |c: &Comparison| {
@@ -25,22 +28,17 @@ pub fn verdicts<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Ta
             c.remark(),
         ]
     };
-    Table::new(
-        ["cell", "baseline", "benchmark", "verdict", "time", "95% interval", "remark"],
-        comparisons.into_iter().map(row),
-    )
+    Table::new(VERDICT_COLUMNS, comparisons.into_iter().map(row))
+}
+
+pub(super) fn rounds(cell: &CellResult) -> String {
+    format!("{}/{}", cell.rounds_run(), cell.rounds_planned)
 }
 
 pub fn cells(cells: &[CellResult]) -> Table {
     let row = |cell: &CellResult| {
         let codes = cell.findings.iter().map(|finding| &finding.code).unique().join(", ");
-        [
-            cell.id.clone(),
-            cell.status.to_string(),
-            format!("{}/{}", cell.rounds, cell.rounds_planned),
-            cell.transport.describe(),
-            codes,
-        ]
+        [cell.id.clone(), cell.status.to_string(), rounds(cell), cell.transport.describe(), codes]
     };
     Table::new(["cell", "status", "rounds", "transport", "findings"], cells.iter().map(row))
 }
@@ -67,43 +65,24 @@ pub fn values(cells: &[CellResult], benchmark: &str, average: Average) -> Table 
     }
 }
 
-/// Each cell on one line: its best value of each benchmark, and the verdict against its first baseline.
-fn overview(summary: &Summary) -> Table {
-    let benchmarks = summary.benchmarks().into_iter().take(6).collect_vec();
-    let by_cell = summary.comparisons.iter().into_group_map_by(|c| (c.cell.as_str(), c.benchmark.as_str()));
-    let field = |cell: &CellResult, benchmark: &str| {
-        if let Some(comparisons) = by_cell.get(&(cell.id.as_str(), benchmark)) {
-            let first = comparisons[0];
-            let other = if first.axis == summary.comparisons[0].axis {
-                String::new()
-            } else {
-                format!(" (by {})", first.axis)
-            };
-            return Some(format!("{} {}{other}", change(first.overall.slowdown), first.verdict()));
-        }
-        let series = cell.usable(benchmark)?;
-        let values = series.points(Average::Trimmed).into_iter().map(|point| point.value);
-        Some(format!(
-            "{} {}",
-            number(values.reduce(if series.unit.higher_is_better { f64::max } else { f64::min })?),
-            series.unit
-        ))
-    };
-    let row = |cell: &CellResult| {
-        let fields = benchmarks.iter().map(|benchmark| field(cell, benchmark).unwrap_or("-".into()));
-        [cell.id.clone(), cell.status.to_string()].into_iter().chain(fields).collect()
-    };
-    Table {
-        header: ["cell", "status"].iter().chain(&benchmarks).map(ToString::to_string).collect(),
-        rows: summary.cells.iter().map(row).collect(),
+/// Whether it is a caveat that is shown in full, with its evidence.
+fn is_shown_in_full(finding: &Finding) -> bool {
+    finding.is(Code::RepeatedOutput) || finding.is(Code::UncleanExit)
+}
+
+pub(super) fn first_of(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > SHORT {
+        let rest = lines.split_off(SHORT).len();
+        lines.push(format!("... and {rest} more"));
     }
+    lines
 }
 
 /// Each kind of finding once, with the cells that have it.
 pub fn findings(cells: &[CellResult], lightest: Weight) -> String {
     let leading = |cell: &'_ CellResult, finding: &Finding| {
         // How a launch died is no news once its cause is known.
-        (finding.weight <= lightest || finding.is(Code::RepeatedOutput) || finding.is(Code::UncleanExit))
+        (finding.weight <= lightest || is_shown_in_full(finding))
             && (finding.weight != Weight::Symptom || cell.findings[0].weight == Weight::Symptom)
     };
     let all = cells.iter().flat_map(|cell| {
@@ -113,7 +92,9 @@ pub fn findings(cells: &[CellResult], lightest: Weight) -> String {
     let describe = |(_, found): (_, Vec<(&CellResult, &Finding)>)| {
         format!("{}\n{}\n", some_of(&found.iter().map(|(cell, _)| &cell.id).collect_vec(), 4), found[0].1)
     };
-    kinds.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).take(12).map(describe).collect()
+    let rest = kinds.len().saturating_sub(MOST_FINDINGS);
+    let rest = (rest > 0).then(|| format!("... and {}\n\n", count(rest, "further finding")));
+    kinds.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).take(MOST_FINDINGS).map(describe).chain(rest).collect()
 }
 
 fn launched_apart(cells: &[CellResult]) -> String {
@@ -121,38 +102,36 @@ fn launched_apart(cells: &[CellResult]) -> String {
     if apart.is_empty() {
         return String::new();
     }
-    format!(
-        "Launched alone, for not fitting beside other worlds ({}): {}\n\n",
-        Code::NoTurns,
-        some_of(&apart, 4)
-    )
+    let heading = format!("Launched alone, for not fitting beside other worlds ({}): ", Code::NoTurns);
+    wrap("", &(heading + &some_of(&apart, 4)), 2) + "\n"
 }
 
 pub fn campaign(summary: &Summary, answers: &[Answer]) -> String {
-    let legend = if summary.comparisons.is_empty() {
-        "Values are each benchmark's best."
-    } else {
-        "Values are a baseline's best; percentages are changes in time against it."
+    let answer = |answer: &Answer| {
+        let essentials = answer.essentials.iter().map(|sentence| wrap("  ", sentence, 4)).join("");
+        wrap("", &format!("{} {}", answer.question, answer.headline), 2) + &essentials
     };
-    let answers = answers.iter().map(|answer| format!("{} {}\n", answer.question, answer.headline)).join("");
-    let missed = summary
-        .expectations
-        .iter()
-        .filter(|checked| checked.outcome != crate::judge::Outcome::Met)
-        .take(SHORT);
-    let missed = missed.map(|checked| {
-        format!(
-            "  {}: {}: expected {}, found {}\n",
-            checked.outcome, checked.cell, checked.expected, checked.found
-        )
-    });
-    format!(
-        "{}{legend}\n\n{}{}{answers}{}",
-        overview(summary).terminal(SHORT),
+    let missed =
+        summary.expectations.iter().filter(|checked| checked.outcome != Outcome::Met).map(|checked| {
+            format!(
+                "{}: {}: expected {}, found {}",
+                checked.outcome, checked.cell, checked.expected, checked.found
+            )
+        });
+    let is_told = |finding: &Finding| is_shown_in_full(finding) || finding.is(Code::NoTurns);
+    let caveats = caveats::terminal(&caveats::lines(&summary.cells, &summary.comparisons, is_told));
+    let remarks = summary.remarks.iter().map(|remark| wrap("Note: ", remark, 6)).join("");
+    let paragraph = |text: String| if text.is_empty() { text } else { text + "\n" };
+    [
+        overview::tables(summary),
         findings(&summary.cells, Weight::Symptom),
         launched_apart(&summary.cells),
-        missed.format("")
-    )
+        paragraph(caveats),
+        paragraph(remarks),
+        answers.iter().map(answer).collect(),
+        first_of(missed.collect()).iter().map(|line| format!("  {line}\n")).collect(),
+    ]
+    .concat()
 }
 
 pub fn campaign_markdown(summary: &Summary, answers: &[Answer]) -> String {
@@ -163,15 +142,17 @@ pub fn campaign_markdown(summary: &Summary, answers: &[Answer]) -> String {
             escape::markdown(&format!("{} {}", answer.headline, answer.detail))
         )
     };
-    let verdicts = if summary.comparisons.is_empty() {
-        String::new()
-    } else {
-        verdicts(&summary.comparisons).markdown() + "\n"
-    };
-    format!(
-        "# {}\n\n{}\n{verdicts}{}",
-        escape::markdown(&summary.name),
-        answers.iter().map(answer).join(""),
-        cells(&summary.cells).markdown()
-    )
+    let caveats = caveats::lines(&summary.cells, &summary.comparisons, |_| false);
+    let mut blocks = vec![format!("# {}\n", escape::markdown(&summary.name))];
+    blocks.extend(summary.remarks.iter().map(|remark| format!("> **Note:** {}\n", escape::markdown(remark))));
+    blocks.push(answers.iter().map(answer).collect());
+    if !caveats.is_empty() {
+        blocks.push("Caveats:\n".into());
+        blocks.push(caveats.iter().map(|line| format!("- {}\n", escape::markdown(line))).collect());
+    }
+    if !summary.comparisons.is_empty() {
+        blocks.push(listing::verdicts_in_words(&summary.comparisons).markdown());
+    }
+    blocks.push(cells(&summary.cells).markdown());
+    blocks.join("\n")
 }

@@ -4,6 +4,7 @@ mod between;
 mod bisecting;
 mod rates;
 mod within;
+mod wording;
 
 use super::regression::Regression;
 use super::{Side, Terms};

@@ -6,7 +6,7 @@ use crate::diagnose::CellResult;
 use crate::judge::Comparison;
 use crate::model::{Average, Bytes, Unit};
 use crate::stats::{Point, Series};
-use crate::text::{change, number};
+use crate::text::{number, pace};
 use itertools::Itertools;
 
 pub const SIZE_TITLE: &str = "Message size";
@@ -66,7 +66,7 @@ pub fn shortfall(cell: &CellResult, series: &Series) -> String {
 pub fn ratios(comparison: &Comparison) -> Curve {
     let marks = comparison.sizes.iter().map(|at| {
         let (value, interval) = (at.ratio.slowdown, at.ratio.interval);
-        let text = at_size(at.size_bytes, change(value));
+        let text = at_size(at.size_bytes, format!("{} ({})", pace(value), at.ratio.interval_text()));
         Mark { x: at.size_bytes.map_or(0.0, size_position), value, interval, text, singles: Vec::new() }
     });
     Curve { marks: marks.collect(), ..Curve::default() }

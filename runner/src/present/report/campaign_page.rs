@@ -1,17 +1,21 @@
 //! The context of report.hbs.
 
-use super::parts::{VerdictView, status_sign};
-use super::plots::{BenchmarkView, Plotter, launch_order};
+use super::catalogue::{Catalogue, Standing};
+use super::grid::{Grid, grid};
+use super::parts::{CellLink, Link, VerdictView, status_sign};
+use super::plots::{BenchmarkView, Plotter, figure_ids, launch_order};
+use super::values::Values;
 use super::{Templates, methods::methods};
 use crate::diagnose::CellResult;
 use crate::error::Result;
 use crate::judge::{Checked, Comparison, Summary};
 use crate::model::{Average, Axis, Pair, Percent, varying};
 use crate::model::{Change, Fact};
-use crate::model::{Code, Finding, Weight};
-use crate::present::answers::{Answer, answers};
+use crate::model::{Finding, Status};
+use crate::present::answers::{Answer, BREAKAGE, Ground, Tone, answers};
 use crate::present::plot::figure::describe;
-use crate::present::plot::grouping::{Grouping, Wishes, group};
+use crate::present::plot::grouping::{Wishes, group};
+use crate::stats::Verdict;
 use crate::store::{Manifest, Provenance};
 use itertools::Itertools;
 use serde::Serialize;
@@ -19,14 +23,19 @@ use std::collections::HashMap;
 
 #[derive(Serialize)]
 struct Context<'a> {
-    answers: Vec<Answer>,
+    remarks: &'a [String],
+    answers: Vec<AnswerView>,
     margin: Percent,
     average: &'static str,
     filters: Vec<FilterView<'a>>,
+    /// The verdicts and the statuses that some cell has.
+    verdicts: Vec<Verdict>,
+    statuses: Vec<Status>,
     grids: Vec<Grid<'a>>,
     benchmarks: Vec<BenchmarkView<'a>>,
     launch_order: Option<String>,
-    expectations: &'a [Checked],
+    launch_order_values: Option<Values>,
+    expectations: Vec<ExpectationView<'a>>,
     findings: Vec<FindingGroup<'a>>,
     cells: Vec<CellView<'a>>,
     methods: String,
@@ -35,6 +44,22 @@ struct Context<'a> {
     launched: Option<Launched>,
     notes: &'a [String],
     imports: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct AnswerView {
+    #[serde(flatten)]
+    answer: Answer,
+    links: Vec<Link>,
+    /// How many further grounds it has.
+    more: usize,
+}
+
+#[derive(Serialize)]
+struct ExpectationView<'a> {
+    #[serde(flatten)]
+    checked: &'a Checked,
+    index: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -51,36 +76,6 @@ struct FilterView<'a> {
 }
 
 #[derive(Serialize)]
-struct Grid<'a> {
-    baseline: Option<&'a str>,
-    columns: Vec<&'a str>,
-    rows: Vec<GridRow<'a>>,
-}
-
-#[derive(Serialize)]
-struct GridRow<'a> {
-    label: &'a str,
-    tiles: Vec<Option<Tile<'a>>>,
-}
-
-#[derive(Serialize)]
-struct Tile<'a> {
-    #[serde(flatten)]
-    link: CellLink<'a>,
-    status: &'static str,
-    sign: &'static str,
-    /// The code of the finding that explains a fault, or voids the timings.
-    cause: Option<&'a str>,
-    verdicts: Vec<VerdictView<'a>>,
-}
-
-#[derive(Serialize)]
-struct CellLink<'a> {
-    index: usize,
-    id: &'a str,
-}
-
-#[derive(Serialize)]
 struct FindingGroup<'a> {
     finding: &'a Finding,
     cells: Vec<CellLink<'a>>,
@@ -93,7 +88,12 @@ struct CellView<'a> {
     cell: &'a CellResult,
     sign: &'static str,
     broken: bool,
+    standing: Standing,
+    rounds_run: usize,
     axes_json: String,
+    /// Its status and verdicts, and the indexes of its baselines, as words for the filters.
+    outcomes: String,
+    baselines: String,
     verdicts: Vec<VerdictView<'a>>,
     /// What differs from the cell's first baseline, which is normally the host.
     differences: Option<Differences<'a>>,
@@ -104,8 +104,6 @@ struct Differences<'a> {
     baseline: &'a str,
     changes: Vec<Change>,
 }
-
-type ByCell<'a> = HashMap<&'a str, Vec<&'a Comparison>>;
 
 pub fn render(
     manifest: &Manifest,
@@ -121,8 +119,7 @@ pub fn render(
     let compared = baselines.iter().map(|baseline| baseline.0).collect_vec();
     let grouping =
         group(cells, &(0..cells.len()).collect_vec(), &Wishes { compared: &compared, ..Wishes::default() });
-    let comparisons: ByCell =
-        summary.comparisons.iter().into_group_map_by(|comparison| comparison.cell.as_str());
+    let mut catalogue = Catalogue::of(summary);
     let filter = |axis| FilterView {
         axis,
         values: cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect(),
@@ -130,29 +127,31 @@ pub fn render(
     let nodes =
         cells.iter().flat_map(|cell| cell.facts.values(&Fact::Nodes)).flat_map(|nodes| nodes.split(','));
     let nodes = crate::text::some_of(&nodes.map(str::trim).sorted().dedup().collect_vec(), 64);
+    let comparisons = &catalogue.comparisons;
+    let benchmarks =
+        Plotter { summary, grouping: &grouping, baselines: &baselines, comparisons, average }.benchmarks();
+    catalogue.figures = figure_ids(&benchmarks);
+    let (launch_order, launch_order_values) = launch_order(summary).unzip();
     let context = Context {
-        answers: answers(summary, manifest),
+        remarks: &summary.remarks,
+        answers: answer_views(answers(summary, manifest), &catalogue),
+        verdicts: summary.comparisons.iter().map(Comparison::verdict).sorted().dedup().collect(),
+        statuses: cells.iter().map(|cell| cell.status).sorted().dedup().collect(),
         margin: summary.margin,
         average: describe(average),
         filters: varying(cells.iter().map(|cell| &cell.axes)).into_iter().map(filter).collect(),
         grids: match &baselines[..] {
-            [] => vec![grid(cells, &grouping, None, &comparisons)],
-            some => {
-                some.iter().map(|baseline| grid(cells, &grouping, Some(baseline), &comparisons)).collect()
-            }
+            [] => vec![grid(cells, &grouping, None, &catalogue)],
+            some => some.iter().map(|baseline| grid(cells, &grouping, Some(baseline), &catalogue)).collect(),
         },
-        benchmarks: Plotter {
-            summary,
-            grouping: &grouping,
-            baselines: &baselines,
-            comparisons: &comparisons,
-            average,
-        }
-        .benchmarks(),
-        launch_order: launch_order(summary),
-        expectations: &summary.expectations,
+        benchmarks,
+        launch_order,
+        launch_order_values,
+        expectations: (summary.expectations.iter())
+            .map(|checked| ExpectationView { checked, index: catalogue.index(&checked.cell) })
+            .collect(),
         findings: finding_groups(cells),
-        cells: cell_views(cells, &pairs, &comparisons),
+        cells: cell_views(cells, &pairs, &catalogue),
         methods: methods(manifest, summary, average),
         provenance: &manifest.provenance,
         launched: (!manifest.jobs.is_empty()).then(|| Launched {
@@ -166,65 +165,35 @@ pub fn render(
     templates.render("report", &summary.name, context)
 }
 
-fn verdicts<'a>(
-    comparisons: &ByCell<'a>,
-    cell: &CellResult,
-    wanted: impl Fn(&Comparison) -> bool,
-) -> Vec<VerdictView<'a>> {
-    comparisons
-        .get(cell.id.as_str())
-        .into_iter()
-        .flatten()
-        .filter(|comparison| wanted(comparison))
-        .map(|c| VerdictView::of(c))
-        .collect()
-}
-
-fn grid<'a>(
-    cells: &'a [CellResult],
-    grouping: &'a Grouping,
-    baseline: Option<&'a (Axis, String)>,
-    comparisons: &ByCell<'a>,
-) -> Grid<'a> {
-    let tile = |index: usize| {
-        let cell = &cells[index];
-        Tile {
-            link: CellLink { index, id: &cell.id },
-            status: cell.status.word(),
-            sign: status_sign(cell.status),
-            cause: cell
-                .findings
-                .iter()
-                .find(|finding| finding.weight < Weight::Caveat || finding.is(Code::Oversubscribed))
-                .map(|finding| finding.code.as_str()),
-            verdicts: verdicts(comparisons, cell, |comparison| {
-                baseline.is_some_and(|(axis, _)| comparison.axis == axis.word())
-            }),
+/// What broke comes first, if anything did.
+fn answer_views(answers: Vec<Answer>, catalogue: &Catalogue) -> Vec<AnswerView> {
+    let link = |Ground { cell, comparison }: &Ground| {
+        let is_meant = |c: &&Comparison| {
+            comparison.as_ref().is_some_and(|(benchmark, axis)| (benchmark, axis) == (&c.benchmark, &c.axis))
+        };
+        let to_cell = format!("cell-{cell}");
+        match catalogue.comparisons_of(cell).find(is_meant) {
+            Some(c) => Link::to_comparison(catalogue.figure(c).unwrap_or(to_cell), c),
+            None => Link { target: to_cell, label: cell.clone() },
         }
     };
-    let rows = grouping.panels.iter().map(|panel| {
-        let tiles = (0..grouping.series.len())
-            .map(|place| panel.members.iter().find(|member| member.0 == place).map(|member| tile(member.1)));
-        GridRow { label: &panel.label, tiles: tiles.collect() }
-    });
-    Grid {
-        baseline: baseline.map(|baseline| baseline.1.as_str()),
-        columns: match cells {
-            [only] => vec![&only.id],
-            _ => grouping.series.iter().map(|series| series.label.as_str()).collect(),
-        },
-        rows: rows.collect(),
-    }
+    let view = |answer: Answer| AnswerView {
+        links: answer.grounds.iter().take(Link::MOST).map(link).collect(),
+        more: answer.grounds.len().saturating_sub(Link::MOST),
+        answer,
+    };
+    let is_urgent = |answer: &Answer| answer.question == BREAKAGE && answer.tone == Tone::Bad;
+    answers.into_iter().sorted_by_key(|answer| !is_urgent(answer)).map(view).collect()
 }
 
-/// One example of each code, the weightiest first, with every cell that has it.
+/// One example of each code and advice, the weightiest first, with every cell that has it.
 fn finding_groups(cells: &[CellResult]) -> Vec<FindingGroup<'_>> {
     let all = cells
         .iter()
         .enumerate()
         .flat_map(|(index, cell)| cell.findings.iter().map(move |finding| (index, finding)));
     let by_code = all
-        .into_group_map_by(|(_, finding)| (finding.weight, &finding.code))
+        .into_group_map_by(|(_, finding)| (finding.weight, &finding.code, &finding.advice))
         .into_iter()
         .sorted_by(|a, b| a.0.cmp(&b.0));
     let link = |index: usize| CellLink { index, id: &cells[index].id };
@@ -236,7 +205,8 @@ fn finding_groups(cells: &[CellResult]) -> Vec<FindingGroup<'_>> {
         .collect()
 }
 
-fn cell_views<'a>(cells: &'a [CellResult], pairs: &[Pair], comparisons: &ByCell<'a>) -> Vec<CellView<'a>> {
+fn cell_views<'a>(cells: &'a [CellResult], pairs: &[Pair], catalogue: &Catalogue<'a>) -> Vec<CellView<'a>> {
+    let baselines = pairs.iter().map(|pair| (pair.cell, pair.baseline)).into_group_map();
     let first_baselines: HashMap<usize, &CellResult> =
         pairs.iter().rev().map(|pair| (pair.cell, &cells[pair.baseline])).collect();
     let view = |(index, cell): (usize, &'a CellResult)| {
@@ -244,13 +214,20 @@ fn cell_views<'a>(cells: &'a [CellResult], pairs: &[Pair], comparisons: &ByCell<
             baseline: &baseline.id,
             changes: cell.facts.changes_from(&baseline.facts),
         });
+        let verdict = |c| VerdictView { figure: catalogue.figure(c), ..VerdictView::of(c) };
+        let verdicts = catalogue.comparisons_of(&cell.id).map(verdict).collect_vec();
+        let outcomes = verdicts.iter().map(|view| view.verdict.word()).chain([cell.status.word()]);
         CellView {
+            standing: catalogue.standing(cell, |_| true),
+            rounds_run: cell.rounds_run(),
+            outcomes: outcomes.unique().join(" "),
+            baselines: baselines.get(&index).into_iter().flatten().join(" "),
             index,
             cell,
             sign: status_sign(cell.status),
             broken: cell.is_broken(),
             axes_json: serde_json::to_string(&cell.axes.values).unwrap_or_default(),
-            verdicts: verdicts(comparisons, cell, |_| true),
+            verdicts,
             differences: differences.filter(|differences| !differences.changes.is_empty()),
         }
     };

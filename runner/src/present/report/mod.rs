@@ -1,12 +1,15 @@
 //! The HTML reports, and the tables and figures that are written with a campaign's.
 
 mod campaign_page;
+mod catalogue;
+mod grid;
 mod methods;
 mod parts;
 mod plots;
 pub mod sweep_page;
 mod templates;
 mod trend_pages;
+mod values;
 
 pub use templates::Templates;
 pub use trend_pages::{error_page, history_page, regression_page};

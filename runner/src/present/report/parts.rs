@@ -3,9 +3,10 @@
 use crate::judge::{Comparison, Ratio};
 use crate::model::Interleave;
 use crate::model::{Finding, Status};
+use crate::present::listing;
 use crate::present::plot::{Curve, style};
 use crate::stats::Verdict;
-use crate::text::change;
+use crate::text::{change, pace};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -38,6 +39,15 @@ pub struct VerdictView<'a> {
     pub sign: &'static str,
     pub change: String,
     pub interval: String,
+    /// The figure that stands for the verdict, in words, and its interval.
+    pub lead: String,
+    pub lead_interval: String,
+    /// What follows the lead: the mean if that is another figure, and the remark.
+    pub aside: String,
+    /// The lead, and what looks slow without proof.
+    pub gist: String,
+    /// The id of the chart that shows it.
+    pub figure: Option<String>,
     pub remark: String,
     pub bands: String,
     pub interleave: Interleave,
@@ -49,9 +59,10 @@ pub struct VerdictView<'a> {
 impl<'a> VerdictView<'a> {
     pub fn of(comparison: &'a Comparison) -> Self {
         let in_band = |band: &str, ratio: &Ratio| {
-            format!("{band} {} {}", verdict_sign(ratio.verdict), change(ratio.slowdown))
+            format!("{band} {} {}", verdict_sign(ratio.verdict), pace(ratio.slowdown))
         };
         let bands = comparison.bands.iter().filter(|_| comparison.bands.len() > 1);
+        let lead = comparison.lead();
         Self {
             cell: &comparison.cell,
             baseline: &comparison.baseline,
@@ -60,11 +71,42 @@ impl<'a> VerdictView<'a> {
             sign: verdict_sign(comparison.verdict()),
             change: change(comparison.overall.slowdown),
             interval: comparison.overall.interval_text(),
+            lead: lead.to_string(),
+            lead_interval: lead.interval_in_words(),
+            aside: listing::aside(comparison).join("; "),
+            gist: std::iter::once(lead).chain(comparison.doubt()).join("; "),
+            figure: None,
             remark: comparison.remark(),
             bands: bands.map(|band| in_band(band.band.word(), &band.ratio)).join(", "),
             interleave: comparison.interleave,
             rounds: comparison.rounds,
             caveats: comparison.findings.iter().map(|finding: &Finding| &finding.code).join(", "),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct CellLink<'a> {
+    pub index: usize,
+    pub id: &'a str,
+}
+
+/// From an answer to its evidence.
+#[derive(Serialize)]
+pub struct Link {
+    /// The id of an element.
+    pub target: String,
+    pub label: String,
+}
+
+impl Link {
+    /// No more than this many stand under an answer.
+    pub const MOST: usize = 3;
+
+    pub fn to_comparison(target: String, comparison: &Comparison) -> Self {
+        Self {
+            target,
+            label: format!("{} in {}: {}", comparison.benchmark, comparison.cell, comparison.widest()),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! The charts of a campaign's report.
 
 use super::parts::LegendEntry;
+use super::values::{INTERVAL, MOST_IN_TABLES, Values, framed};
 use crate::judge::{Comparison, Summary};
 use crate::model::{Average, Axis};
 use crate::present::plot::curves::{self, ratio_chart};
 use crate::present::plot::grouping::{Grouping, Panel};
 use crate::present::plot::{Chart, Curve, Mark, Scale};
 use crate::stats::median;
+use crate::text::pace;
 use itertools::Itertools;
 use serde::Serialize;
 use std::collections::HashMap;
@@ -27,38 +29,63 @@ struct PanelView<'a> {
     label: &'a str,
     legend: Vec<LegendEntry>,
     chart: Option<String>,
+    values: Option<Values>,
     ratios: Vec<RatioView<'a>>,
 }
 
 #[derive(Serialize)]
 struct RatioView<'a> {
+    id: String,
     baseline: &'a str,
     chart: String,
+    values: Values,
+    #[serde(skip)]
+    axis: Axis,
+    #[serde(skip)]
+    cells: Vec<usize>,
 }
 
-pub struct Plotter<'a> {
+/// The id of each comparison's chart, by its cell's index, its benchmark and its axis.
+pub type FigureIds<'a> = HashMap<(usize, &'a str, &'a str), String>;
+
+pub fn figure_ids<'a>(benchmarks: &[BenchmarkView<'a>]) -> FigureIds<'a> {
+    let mut ids = FigureIds::new();
+    for benchmark in benchmarks {
+        for ratio in benchmark.panels.iter().flat_map(|panel| &panel.ratios) {
+            for &cell in &ratio.cells {
+                ids.entry((cell, benchmark.name, ratio.axis.word())).or_insert_with(|| ratio.id.clone());
+            }
+        }
+    }
+    ids
+}
+
+pub struct Plotter<'a, 'b> {
     pub summary: &'a Summary,
     pub grouping: &'a Grouping,
     /// Each compared axis, with its baseline in words.
     pub baselines: &'a [(Axis, String)],
-    pub comparisons: &'a HashMap<&'a str, Vec<&'a Comparison>>,
+    pub comparisons: &'b HashMap<&'a str, Vec<&'a Comparison>>,
     pub average: Average,
 }
 
-impl<'a> Plotter<'a> {
+impl<'a> Plotter<'a, '_> {
     pub fn benchmarks(&self) -> Vec<BenchmarkView<'a>> {
-        let view = |name: &'a str| {
+        let series = self.summary.cells.iter().flat_map(|cell| cell.usable_series());
+        let ratios = self.summary.comparisons.iter().map(|comparison| comparison.sizes.len());
+        let with_tables =
+            series.map(|series| series.sizes.len()).chain(ratios).sum::<usize>() <= MOST_IN_TABLES;
+        let view = |(section, name): (usize, &'a str)| {
             let unit = self.summary.cells.iter().find_map(|cell| cell.usable(name))?.unit.symbol;
-            Some(BenchmarkView {
-                name,
-                unit,
-                panels: self.grouping.panels.iter().filter_map(|panel| self.panel(name, panel)).collect(),
-            })
+            let panel =
+                |(place, panel)| self.panel(name, panel, &format!("figure-{section}-{place}"), with_tables);
+            let panels = self.grouping.panels.iter().enumerate().filter_map(panel).collect();
+            Some(BenchmarkView { name, unit, panels })
         };
-        self.summary.benchmarks().into_iter().filter_map(view).collect()
+        self.summary.benchmarks().into_iter().enumerate().filter_map(view).collect()
     }
 
-    fn panel(&self, benchmark: &str, panel: &'a Panel) -> Option<PanelView<'a>> {
+    fn panel(&self, benchmark: &str, panel: &'a Panel, id: &str, with_tables: bool) -> Option<PanelView<'a>> {
         let cells = &self.summary.cells;
         let measured = panel
             .members
@@ -113,9 +140,10 @@ impl<'a> Plotter<'a> {
             let singles =
                 averages.iter().flat_map(|curve| &curve.marks).flat_map(|mark| mark.singles.iter().copied());
             let y = Scale::values(curves::extent(&averages).into_iter().chain(singles));
-            Chart::new(x.clone(), y, x_title, curves::value_title(series.unit), &averages)
-                .inline(WIDTH, 260.0, &subject)
+            let chart = Chart::new(x.clone(), y, x_title, curves::value_title(series.unit), &averages);
+            framed(&chart, WIDTH, 260.0, &subject)
         });
+        let (place_title, by_size) = if sizes.is_empty() { ("", "") } else { ("size", " by size") };
         let ratio = |(axis, baseline): &'a (Axis, String)| {
             let curve = |&(place, cell): &(usize, usize)| {
                 let own = self.comparisons.get(cells[cell].id.as_str())?;
@@ -128,23 +156,34 @@ impl<'a> Plotter<'a> {
             let ratios = Some(panel.members.iter().filter_map(curve).collect_vec())
                 .filter(|ratios| !ratios.is_empty())?;
             let chart = ratio_chart(x.clone(), "", &ratios, self.summary.margin.log_ratio());
+            let title = format!("Time against {baseline}{by_size}");
             Some(RatioView {
+                id: format!("{id}-{}", axis.word()),
                 baseline,
-                chart: chart.inline(WIDTH, 150.0, &format!("{subject}, time against {baseline}")),
+                chart: framed(&chart, WIDTH, 150.0, &format!("{subject}, time against {baseline}")),
+                values: Values::of(&ratios, title, &[place_title, "time", INTERVAL], with_tables),
+                axis: *axis,
+                cells: ratios.iter().filter_map(|curve| curve.cell).collect(),
             })
         };
         let charted = if cells.len() > MOST_CELLS_FOR_ALL_RATIOS { 1 } else { usize::MAX };
-        Some(PanelView {
-            label: &panel.label,
-            legend,
-            chart,
-            ratios: self.baselines.iter().filter_map(ratio).take(charted).collect(),
-        })
+        let mut ratios = self.baselines.iter().filter_map(ratio).take(charted).collect_vec();
+        // Paper gets one set of tables for each panel: that of its first ratio, or else its values.
+        if let Some(first) = ratios.first_mut() {
+            first.values.printed = true;
+        }
+        let values = measured.first().map(|(_, _, series)| {
+            let columns = [place_title, series.unit.symbol, INTERVAL];
+            let mut values = Values::of(&averages, format!("Values{by_size}"), &columns, with_tables);
+            values.printed = ratios.is_empty();
+            values
+        });
+        Some(PanelView { label: &panel.label, legend, chart, values, ratios })
     }
 }
 
 /// Every launch in the order in which it started, against its own cell's usual time.
-pub fn launch_order(summary: &Summary) -> Option<String> {
+pub fn launch_order(summary: &Summary) -> Option<(String, Values)> {
     let rows = summary
         .cells
         .iter()
@@ -166,7 +205,8 @@ pub fn launch_order(summary: &Summary) -> Option<String> {
             median(stretch.iter().map(|dot| dot.0).collect()),
             median(stretch.iter().map(|dot| dot.1).collect()),
         );
-        Mark { x, value, text: crate::text::change(value), ..Mark::default() }
+        let ends = [stretch[0].0, stretch[stretch.len() - 1].0].iter().dedup().join(" to ");
+        Mark { x, value, text: format!("{ends}: {}", pace(value)), ..Mark::default() }
     };
     let trend = [Curve {
         label: format!("median of {stretch} launches"),
@@ -186,6 +226,7 @@ pub fn launch_order(summary: &Summary) -> Option<String> {
             summary.margin.log_ratio(),
         )
     };
-    (launches.len() > 1)
-        .then(|| chart.inline(2.0 * WIDTH, 230.0, "Each launch against its cell's median, in launch order"))
+    let description = "Each launch against its cell's median, in launch order";
+    let values = Values::of(&trend, "Running median".into(), &["launches", "time"], true);
+    (launches.len() > 1).then(|| (framed(&chart, 2.0 * WIDTH, 230.0, description), values))
 }

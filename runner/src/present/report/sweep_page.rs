@@ -1,6 +1,7 @@
 //! The context of sweep.hbs, for one sweep and for the changes between two.
 
 use super::Templates;
+use super::parts::Link;
 use crate::error::{Exit, Result};
 use crate::judge::sweep::changes::SweepChanges;
 use crate::judge::sweep::{Fault, SweepResult};
@@ -44,7 +45,11 @@ pub fn of_sweep(
             "findings": cell.findings,
         })
     });
+    let link = |fault: &Fault| {
+        Some(Link { target: format!("cell-{}", fault.cell.as_ref()?), label: words::sentence(fault) })
+    };
     let context = json!({
+        "links": result.faults.iter().filter_map(link).take(Link::MOST).collect_vec(),
         "question": "Is any node at fault?",
         "tone": tone(result.exit),
         "headline": words::headline(result),

@@ -2,8 +2,11 @@
 
 use crate::error::{Error, Result};
 use crate::files;
+use crate::present::escape::xml;
 use crate::present::plot::style;
+use crate::stats::Band;
 use handlebars::Handlebars;
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 use std::path::Path;
@@ -14,7 +17,7 @@ macro_rules! built_in {
     };
 }
 
-const TEMPLATES: [(&str, &str); 8] = built_in![
+const TEMPLATES: [(&str, &str); 11] = built_in![
     "report.hbs",
     "compare.hbs",
     "history.hbs",
@@ -22,7 +25,10 @@ const TEMPLATES: [(&str, &str); 8] = built_in![
     "head.hbs",
     "foot.hbs",
     "finding.hbs",
-    "verdict.hbs"
+    "verdict.hbs",
+    "values.hbs",
+    "links.hbs",
+    "changes.hbs"
 ];
 const ASSETS: [(&str, &str); 2] = built_in!["style.css", "script.js"];
 
@@ -40,6 +46,7 @@ struct Page<'a, T> {
     style: &'a str,
     script: &'a str,
     markers: String,
+    band_key: String,
     #[serde(flatten)]
     content: T,
 }
@@ -47,11 +54,25 @@ struct Page<'a, T> {
 fn bad_template(cause: impl std::fmt::Display) -> Error {
     Error::input(
         format!("a template does not work: {cause}"),
-        "correct it; docs/figures.md describes the context",
+        "correct it; docs/report.md describes the context",
     )
 }
 
 handlebars::handlebars_helper!(date: |moment: Timestamp| moment.strftime("%F %T UTC").to_string());
+
+handlebars::handlebars_helper!(prose: |text: Json| with_code(&handlebars::JsonRender::render(text)));
+
+/// Escapes `text`, and sets what stands between backticks as code.
+fn with_code(text: &str) -> String {
+    if text.matches('`').count() % 2 == 1 {
+        return xml(text);
+    }
+    let piece = |(place, piece): (usize, &str)| match place % 2 {
+        0 => xml(piece),
+        _ => format!("<code>{}</code>", xml(piece)),
+    };
+    text.split('`').enumerate().map(piece).collect()
+}
 
 impl Templates {
     pub fn load(folder: Option<&Path>) -> Result<Self> {
@@ -68,9 +89,10 @@ impl Templates {
             None => Ok(built_in.to_string()),
         };
         let mut registry = Handlebars::new();
-        registry.register_escape_fn(crate::present::escape::xml);
+        registry.register_escape_fn(xml);
         registry.set_prevent_indent(true);
         registry.register_helper("date", Box::new(date));
+        registry.register_helper("prose", Box::new(prose));
         let extra = own
             .iter()
             .filter(|name| name.ends_with(".hbs") && !name.starts_with('.'))
@@ -85,7 +107,20 @@ impl Templates {
 
     pub(super) fn render(&self, template: &str, title: &str, content: impl Serialize) -> Result<String> {
         let (version, markers) = (env!("CARGO_PKG_VERSION"), style::marker_definitions(0..style::SLOTS));
-        let page = Page { title, version, style: &self.style, script: &self.script, markers, content };
+        let band_key = Band::ALL.iter().map(|band| format!("{band} is {}", band.range())).join("; ");
+        let page =
+            Page { title, version, style: &self.style, script: &self.script, markers, band_key, content };
         self.registry.render(template, &page).map_err(bad_template)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backticks_become_code_and_nothing_else_becomes_markup() {
+        assert_eq!(with_code("Use `mode: <b>` & go"), "Use <code>mode: &lt;b&gt;</code> &amp; go");
+        assert_eq!(with_code("a ` alone <i>"), "a ` alone &lt;i&gt;");
     }
 }

@@ -1,18 +1,21 @@
 //! The contexts of compare.hbs and history.hbs.
 
 use super::Templates;
-use super::parts::{LegendEntry, VerdictView};
+use super::parts::{LegendEntry, Link, VerdictView};
 use super::plots::WIDTH;
+use super::values::{INTERVAL, MOST_IN_TABLES, Values, framed};
 use crate::error::{Error, Exit, Result};
 use crate::judge::Comparison;
+use crate::judge::extremes::Part;
 use crate::judge::history::{History, Trend, TrendPoint};
 use crate::judge::regression::Regression;
 use crate::present::answers::Tone;
 use crate::present::escape;
 use crate::present::plot::curves::{self, ratio_chart};
 use crate::present::plot::{Chart, Curve, Mark, Scale};
-use crate::present::trend_views::{history_conclusion, open_questions};
-use crate::text::{change, some_of};
+use crate::present::trend_views::{history_conclusion, open_questions, regression_headline};
+use crate::stats::Verdict;
+use crate::text::{change, pace, some_of};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -42,8 +45,13 @@ pub fn regression_page(regression: &Regression, templates: &Templates) -> Result
         .collect_vec();
     let by_cell = regression.comparisons.iter().into_group_map_by(|comparison| &comparison.cell);
     let worst_first = regression.comparisons.iter().map(|comparison| &comparison.cell).unique();
+    let with_tables = regression.comparisons.iter().map(|c| c.sizes.len()).sum::<usize>() <= MOST_IN_TABLES;
+    let panel =
+        |cell| regression_panel(&by_cell[cell], &benchmarks, regression.margin.log_ratio(), with_tables);
     let context = json!({
         "conclusion": conclusion,
+        "headline": regression_headline(regression),
+        "links": regression_links(regression),
         "tone": tone,
         "terms": regression.terms(),
         "warnings": regression.warnings,
@@ -54,7 +62,7 @@ pub fn regression_page(regression: &Regression, templates: &Templates) -> Result
         "open": open_questions(regression),
         "uncompared": regression.uncompared,
         "verdicts": regression.comparisons.iter().map(VerdictView::of).collect_vec(),
-        "cells": worst_first.map(|cell| regression_panel(&by_cell[cell], &benchmarks, regression.margin.log_ratio())).collect_vec(),
+        "cells": worst_first.map(panel).collect_vec(),
     });
     templates.render(
         "compare",
@@ -63,7 +71,24 @@ pub fn regression_page(regression: &Regression, templates: &Templates) -> Result
     )
 }
 
-fn regression_panel(comparisons: &[&Comparison], benchmarks: &[&str], margin: f64) -> Value {
+fn regression_links(regression: &Regression) -> Vec<Link> {
+    let broken = regression.broken.iter().filter(|broken| !broken.allowed).map(|broken| Link {
+        target: format!("broken-{}", broken.cell),
+        label: format!("{}: {}", broken.cell, broken.status),
+    });
+    let notable =
+        regression.comparisons.iter().filter(|c| c.verdict() == Verdict::Slower || c.open.is_some());
+    let notable = notable.sorted_by(|a, b| a.worst_first(b));
+    let notable = notable.map(|c| Link::to_comparison(format!("cell-{}", c.cell), c));
+    broken.take(Link::MOST).chain(notable.take(Link::MOST)).collect()
+}
+
+fn regression_panel(
+    comparisons: &[&Comparison],
+    benchmarks: &[&str],
+    margin: f64,
+    with_tables: bool,
+) -> Value {
     let curve = |comparison: &&Comparison| {
         let slot = 1 + benchmarks.partition_point(|name| *name < comparison.benchmark.as_str());
         Curve { label: comparison.benchmark.clone(), slot, ..curves::ratios(comparison) }
@@ -74,11 +99,16 @@ fn regression_panel(comparisons: &[&Comparison], benchmarks: &[&str], margin: f6
     let (drawn, id) =
         (sized.map(curve).sorted_by_key(|curve| curve.slot).collect_vec(), &comparisons[0].cell);
     let chart = ratio_chart(Scale::sizes(&sizes), curves::SIZE_TITLE, &drawn, margin);
+    let mut values = Values::of(&drawn, "Time by size".into(), &["size", "time", INTERVAL], with_tables);
+    values.printed = true;
+    let sizeless = comparisons.iter().filter(|comparison| comparison.worst.size_bytes.is_none());
     json!({
+        "values": (!drawn.is_empty()).then_some(values),
+        "sizeless": sizeless.map(|comparison| VerdictView::of(comparison)).collect_vec(),
         "id": id,
         "changes": comparisons[0].changes,
         "legend": drawn.iter().map(LegendEntry::of).collect_vec(),
-        "chart": (!drawn.is_empty()).then(|| chart.inline(WIDTH, 220.0, &format!("{id}: new time against old"))),
+        "chart": (!drawn.is_empty()).then(|| framed(&chart, WIDTH, 220.0, &format!("{id}: new time against old"))),
     })
 }
 
@@ -96,13 +126,20 @@ pub fn history_page(history: &History, templates: &Templates) -> Result<String> 
         Tone::Good
     };
     let dates = date_scale(history);
-    let stepped_first = history.trends.iter().sorted_by_key(|trend| trend.change_points.is_empty());
+    let trends = history.worst_first();
+    let link = |(place, trend): (usize, &&Trend)| {
+        let label = format!("{} in {}: {}", trend.benchmark, trend.cell, trend.lead(trend.worst_step()?));
+        Some(Link { target: format!("trend-{place}"), label })
+    };
+    let points = history.trends.iter().map(|trend| trend.points.len() * (1 + trend.spans.len()));
+    let with_tables = points.sum::<usize>() <= MOST_IN_TABLES;
     let context = json!({
         "conclusion": history_conclusion(history),
         "tone": tone,
         "margin": history.margin,
         "campaigns": history.campaigns,
-        "trends": stepped_first.map(|trend| trend_panel(history, trend, &dates)).collect_vec(),
+        "links": trends.iter().enumerate().filter_map(link).take(Link::MOST).collect_vec(),
+        "trends": trends.iter().map(|trend| trend_panel(history, trend, &dates, with_tables)).collect_vec(),
     });
     templates.render("history", "History", context)
 }
@@ -117,26 +154,46 @@ fn date_scale(history: &History) -> Scale {
     Scale::dated(labels)
 }
 
-fn trend_panel(history: &History, trend: &Trend, dates: &Scale) -> Value {
+/// One of a trend's lines, in pieces: a line across a gap would pass for a measurement.
+fn trend_line(
+    history: &History,
+    trend: &Trend,
+    label: &str,
+    slot: usize,
+    part: impl Fn(&TrendPoint) -> Part,
+) -> Vec<Curve> {
     let mark = |point: &TrendPoint| {
-        let date = history.campaigns[point.index].created.strftime("%F");
-        Mark {
-            x: point.index as f64,
-            value: point.slowdown,
-            interval: point.interval,
-            text: format!("{} ({date}): {}", point.campaign, change(point.slowdown)),
-            singles: Vec::new(),
-        }
+        let (Part { slowdown, interval, .. }, date) =
+            (part(point), history.campaigns[point.index].created.strftime("%F"));
+        let range = interval.map_or("too few rounds".into(), |ends| ends.map(change).join(" to "));
+        let text = format!("{} ({date}): {} ({range})", point.campaign, pace(slowdown));
+        Mark { x: point.index as f64, value: slowdown, interval, text, ..Mark::default() }
     };
-    // A line across a gap would pass for a measurement.
-    let unbroken = trend.points.chunk_by(|earlier, later| earlier.index + 1 == later.index);
-    let curve = |points: &[TrendPoint]| Curve {
-        label: trend.benchmark.clone(),
-        slot: 2,
+    let piece = |points: &[TrendPoint]| Curve {
+        label: label.into(),
+        slot,
         marks: points.iter().map(mark).collect(),
         ..Curve::default()
     };
-    let curves = unbroken.map(curve).collect_vec();
+    trend.points.chunk_by(|earlier, later| earlier.index + 1 == later.index).map(piece).collect()
+}
+
+/// The mean, and each band whose step or latest level the mean would hide.
+fn trend_curves(history: &History, trend: &Trend) -> Vec<Curve> {
+    let leads = trend.change_points.iter().map(|step| trend.lead(step)).chain(trend.latest()).collect_vec();
+    let whole = if trend.spans.is_empty() { &trend.benchmark } else { "all sizes" };
+    let mut curves = trend_line(history, trend, whole, 2, TrendPoint::mean);
+    for (place, (band, span)) in trend.spans.iter().enumerate() {
+        if leads.iter().any(|lead| lead.sizes == Some(*span)) {
+            let label = format!("{band} sizes, {span}");
+            curves.extend(trend_line(history, trend, &label, 3 + *band as usize, |point| point.bands[place]));
+        }
+    }
+    curves
+}
+
+fn trend_panel(history: &History, trend: &Trend, dates: &Scale, with_tables: bool) -> Value {
+    let curves = trend_curves(history, trend);
     let chart = Chart {
         rules: trend.change_points.iter().map(|step| step.index as f64 - 0.5).collect(),
         gaps: trend.gaps.iter().map(|gap| gap.index as f64).collect(),
@@ -146,14 +203,28 @@ fn trend_panel(history: &History, trend: &Trend, dates: &Scale) -> Value {
         json!({"campaign": gap.campaign, "created": history.campaigns[gap.index].created, "reason": gap.reason})
     });
     let steps = trend.change_points.iter().map(|step| {
-        let bands = step.bands.iter().map(|band| format!("{} {}", band.band, change(band.slowdown))).join(", ");
-        let created = history.campaigns[step.index].created;
-        json!({"campaign": step.campaign, "created": created, "change": change(step.slowdown), "bands": bands, "changes": step.changes})
+        let bands = step.bands.iter().filter(|_| !trend.spans.is_empty());
+        let lead = trend.lead(step);
+        json!({
+            "campaign": step.campaign,
+            "created": history.campaigns[step.index].created,
+            "lead": lead.to_string(),
+            "mean": lead.sizes.map(|_| pace(step.slowdown)),
+            "change": change(step.slowdown),
+            "bands": bands.map(|band| format!("{} {}", band.band, pace(band.slowdown))).join(", "),
+            "changes": step.changes,
+        })
     });
+    let mut values =
+        Values::of(&curves, "Time by campaign".into(), &["campaign", "time", INTERVAL], with_tables);
+    values.printed = !trend.change_points.is_empty();
     json!({
         "cell": trend.cell,
         "benchmark": trend.benchmark,
-        "chart": chart.inline(WIDTH, 200.0, &format!("{} {} over the campaigns", trend.cell, trend.benchmark)),
+        "legend": curves.iter().unique_by(|curve| curve.slot).map(LegendEntry::of).collect_vec(),
+        "chart": framed(&chart, WIDTH, 200.0, &format!("{} {} over the campaigns", trend.cell, trend.benchmark)),
+        "values": values,
+        "latest": trend.latest().map(|latest| latest.to_string()),
         "steps": steps.collect_vec(),
         "broken_in": trend.broken_in,
         "gaps": gaps.collect_vec(),

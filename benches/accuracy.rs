@@ -21,10 +21,10 @@ pub fn run() {
     // The smaller sizes are the noisiest, and cheap enough to repeat more often.
     let campaigns = [
         measure("to-64k", &[&mpi, &shim], 3 * rounds),
-        measure("alltoall", &[&mpi, &shim], 2 * rounds),
+        measure("settled", &[&mpi, &shim], rounds),
         measure("all-sizes", &[&mpi], rounds),
     ];
-    println!("Change in time by band, with its 95% interval. Target: within 5%.");
+    println!("Change in time by band, with its 95% interval. Target: within 5% with both settled.");
     for (cell, axis, title) in [
         ("mvapich_host_1x2", "suite", "built-in against OSU"),
         ("mvapich_host_settled_1x2", "suite", "built-in against OSU, both settled"),

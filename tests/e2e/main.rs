@@ -3,6 +3,7 @@
 mod applications;
 mod browser;
 mod fabric;
+mod figures;
 mod importing;
 mod lab_first_run;
 mod lab_runtimes;

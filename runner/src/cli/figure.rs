@@ -1,9 +1,12 @@
 //! `figure`.
 
+use super::flags::definition;
 use crate::config::Setting;
-use crate::diagnose;
 use crate::error::{Error, Result};
-use crate::model::{Abscissa, Average, Axis, Bytes, Figure, Filter, Format, Preset};
+use crate::judge::Summary;
+use crate::model::{
+    Average, Axis, Bytes, Figure, Filter, Format, Ideal, Kind, Limits, Preset, SizeRange, Spacing,
+};
 use crate::present::{self, plot};
 use crate::store::Campaign;
 use clap::Args;
@@ -13,88 +16,142 @@ use std::path::PathBuf;
 pub struct Arguments {
     /// The campaign's folder
     dir: PathBuf,
-    /// [default: the first]
+    /// The file to write; its numbers go beside it as CSV [default: DIR/figures/BENCHMARK-PRESET.svg]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to show of the rounds: trimmed, mean or median
+    #[arg(long, default_value = "trimmed")]
+    average: Average,
+    #[command(flatten)]
+    content: Content,
+    #[command(flatten)]
+    appearance: Appearance,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What to draw")]
+struct Content {
+    /// lines, ratio, bars, box, heatmap, forest or scaling [default: lines; bars without sizes]
+    #[arg(short, long)]
+    kind: Option<Kind>,
+    /// [default: the first; in a forest, all]
     #[arg(short, long)]
     benchmark: Option<String>,
     /// Draw only these cells; repeat an axis to allow several values
     #[arg(long = "where", visible_alias = "filter", value_name = "AXIS=VALUE")]
     filter: Vec<Setting>,
+    /// Of several baselines, the one on this axis [default: the first; in a forest, all]
+    #[arg(long, value_name = "AXIS")]
+    against: Option<Axis>,
     /// The axes that tell curves apart [default: what varies and is not in --panels]
     #[arg(long, value_name = "AXIS", value_delimiter = ',')]
     series: Vec<Axis>,
     /// The axes that tell panels apart [default: MPI and layout]
     #[arg(long, value_name = "AXIS", value_delimiter = ',')]
     panels: Vec<Axis>,
-    /// The horizontal axis: size or ranks
+    /// What runs along the horizontal: size, ranks or an axis; in a heat map also benchmark
     #[arg(short, long)]
-    x: Option<Abscissa>,
-    /// The message size of a plot against ranks [default: the largest for a rate, else the smallest]
+    x: Option<Axis>,
+    /// What runs down a heat map: size, benchmark or an axis [default: the cells]
+    #[arg(short, long)]
+    y: Option<Axis>,
+    /// The message size of a figure that shows one [default: the largest for a rate, else the smallest]
     #[arg(long)]
     size: Option<Bytes>,
+    /// Show only these message sizes, as in 1KiB..1MiB
+    #[arg(long, value_name = "FROM..TO")]
+    sizes: Option<SizeRange>,
+    /// A scaling figure's ideal: linear or flat [default: flat for a time in us, else linear]
+    #[arg(long)]
+    ideal: Option<Ideal>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "How it looks")]
+struct Appearance {
     /// column, page, blog or slide [default: blog]
     #[arg(long)]
     preset: Option<Preset>,
     /// svg, pdf or png [default: by the output's name, else svg]
     #[arg(long, value_delimiter = ',')]
     format: Vec<Format>,
+    /// An empty one leaves it out
     #[arg(long)]
     title: Option<String>,
-    /// What to show of the rounds: trimmed, mean or median
-    #[arg(long, default_value = "trimmed")]
-    average: Average,
-    /// The file to write; its numbers go beside it as CSV [default: DIR/figures/BENCHMARK-PRESET.svg]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    /// Replaces the sentence that says what is drawn; warnings stay
+    #[arg(long)]
+    caption: Option<String>,
+    #[arg(long, value_name = "TEXT")]
+    x_label: Option<String>,
+    #[arg(long, value_name = "TEXT")]
+    y_label: Option<String>,
+    /// Your word for one of the figure's, as in 'host=Bare metal'
+    #[arg(long, value_name = "OLD=NEW", value_parser = definition)]
+    label: Vec<(String, String)>,
+    /// The values that come first, in this order
+    #[arg(long, value_name = "VALUE", value_delimiter = ',')]
+    order: Vec<String>,
+    /// The ends of the value axis, as in 0..5000 or -10%..10%
+    #[arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)]
+    limits: Option<Limits>,
+    /// The value axis: log or linear [default: log; linear for bars, and from 0]
+    #[arg(long)]
+    scale: Option<Spacing>,
 }
 
-pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments {
-        dir,
+fn figure(content: Content, appearance: Appearance) -> Figure {
+    let Content { kind, benchmark, filter, against, series, panels, x, y, size, sizes, ideal } = content;
+    let Appearance { preset, format, title, caption, x_label, y_label, label, order, limits, scale } =
+        appearance;
+    Figure {
+        name: None,
+        filter: Filter::of(filter.into_iter().map(|Setting(axis, value)| (axis, value))),
+        labels: label.into_iter().collect(),
+        kind,
+        title,
+        caption,
         benchmark,
-        filter,
+        against,
         series,
         panels,
         x,
+        y,
         size,
+        sizes,
+        limits,
+        scale,
+        ideal,
+        x_label,
+        y_label,
+        order,
         preset,
-        mut format,
-        title,
-        average,
-        output,
-    } = arguments;
-    let campaign = Campaign::open(&dir)?;
+        format,
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { dir, output, average, content, appearance } = arguments;
+    let (campaign, mut wanted) = (Campaign::open(&dir)?, figure(content, appearance));
     let ending = output
         .as_ref()
         .and_then(|file| file.extension())
         .map(|ending| ending.to_string_lossy().parse::<Format>());
     let stem = match ending {
         Some(Ok(named)) => {
-            format.insert(0, named);
+            wanted.format.insert(0, named);
             output.map(|file| file.with_extension(""))
         }
-        Some(Err(problem)) if format.is_empty() => {
+        Some(Err(problem)) if wanted.format.is_empty() => {
             return Err(Error::input(problem, "end the name in .svg, .pdf or .png"));
         }
         _ => output,
     };
-    let wanted = Figure {
-        name: None,
-        title,
-        benchmark,
-        filter: Filter::of(filter.into_iter().map(|Setting(axis, value)| (axis, value))),
-        series,
-        panels,
-        x,
-        size,
-        preset,
-        format,
-    };
     if campaign.manifest.matrix.sweep.is_some() {
         return super::sweep::figure(&campaign, &wanted, stem);
     }
-    let cells = diagnose::cells(&campaign)?;
-    let figure = plot::figure::compose(&cells, &wanted, average)?;
-    let stem = stem.unwrap_or_else(|| campaign.folder.join("figures").join(figure.default_name()));
+    let summary = Summary::of(&campaign)?;
+    let figure = plot::figure::compose(&summary, &campaign.manifest.matrix, &wanted, average)?;
+    let stem = stem.unwrap_or_else(|| campaign.folder.join("figures").join(&figure.default_name));
     figure
         .write(&stem, &wanted.format)?
         .iter()

@@ -20,6 +20,10 @@ pub struct Arguments {
     /// Print the verdict table as markdown or latex
     #[arg(long, conflicts_with = "json")]
     format: Option<Markup>,
+    #[arg(long)]
+    preset: Option<crate::model::Preset>,
+    #[arg(long)]
+    figures: Option<PathBuf>,
     #[command(flatten)]
     look: Look,
     #[command(flatten)]
@@ -27,7 +31,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let campaign = Campaign::open(&arguments.folder.dir)?;
+    let mut campaign = Campaign::open(&arguments.folder.dir)?;
+    if let Some(file) = &arguments.figures {
+        campaign.manifest.matrix.figures = crate::config::load_figures(file)?;
+    }
     let templates = Templates::load(arguments.look.templates.as_deref())?;
     let is_json = arguments.folder.json;
     if campaign.manifest.matrix.sweep.is_some() {
@@ -40,8 +47,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let summary = Summary::of(&campaign)?;
     let average = arguments.look.average;
-    let path = arguments
-        .write(&campaign, |folder| report::write_all(folder, &campaign, &summary, &templates, average))?;
+    let path = arguments.write(&campaign, |folder| {
+        report::write_for(arguments.preset, folder, &campaign, &summary, &templates, average)
+    })?;
     let terminal = || views::campaign(&summary, &answers(&summary, &campaign.manifest));
     present::show(is_json, &summary, || {
         arguments.text(|| views::verdicts(&summary.comparisons), terminal, &path)
@@ -63,7 +71,7 @@ impl Arguments {
     fn text(&self, table: impl FnOnce() -> Table, terminal: impl FnOnce() -> String, path: &str) -> String {
         match self.format {
             Some(Markup::Markdown) => table().markdown(),
-            Some(Markup::Latex) => table().latex(),
+            Some(Markup::Latex) => table().latex(crate::model::Preset::Column),
             None => format!("{}\n{path}\n", terminal()),
         }
     }

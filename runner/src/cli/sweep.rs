@@ -6,7 +6,7 @@ use crate::error::{Error, Exit, Result};
 use crate::files;
 use crate::judge::Decision;
 use crate::judge::sweep::{SweepResult, changes::SweepChanges};
-use crate::model::{Figure, Format, Percent, Preset};
+use crate::model::{Figure, Kind, Percent, Preset};
 use crate::note;
 use crate::present::check_files::CheckFiles;
 use crate::present::plot::heat_map::HeatMap;
@@ -119,6 +119,9 @@ impl Finishing<'_> {
 
 /// Draws the heat map of each cell that `wanted` allows.
 pub fn figure(campaign: &Campaign, wanted: &Figure, stem: Option<PathBuf>) -> Result<()> {
+    if wanted.kind.is_some_and(|kind| kind != Kind::Heatmap) {
+        return Err(Error::input("a sweep's only figure is its heat map", "drop --kind"));
+    }
     let result = SweepResult::of(campaign)?;
     let chosen = campaign
         .manifest
@@ -139,13 +142,11 @@ pub fn figure(campaign: &Campaign, wanted: &Figure, stem: Option<PathBuf>) -> Re
         ));
     }
     let preset = wanted.preset.unwrap_or(Preset::Blog);
-    let formats = if wanted.format.is_empty() { &[Format::Svg] } else { &wanted.format[..] };
-    for ((id, map), &format) in maps.iter().cartesian_product(formats.iter().unique().collect_vec()) {
+    for (id, map) in &maps {
         let stem = stem.clone().unwrap_or_else(|| campaign.folder.join(format!("figures/{id}-{preset}")));
-        print(&format!(
-            "{}\n",
-            map.write(&stem, wanted.title.as_ref().unwrap_or(id), preset, format)?.display()
-        ))?;
+        for file in map.write(&stem, wanted.title.as_ref().unwrap_or(id), preset, &wanted.format)? {
+            print(&format!("{}\n", file.display()))?;
+        }
     }
     Ok(())
 }

@@ -92,11 +92,7 @@ pub fn check_and_spell(matrix: &mut Matrix, notes: &mut Vec<String>) -> Check {
     )?;
     for (index, figure) in matrix.figures.iter().enumerate() {
         let path = ["figures", &index.to_string()];
-        figure
-            .series
-            .iter()
-            .chain(&figure.panels)
-            .try_for_each(|axis| vocabulary.require_axis(*axis, &path))?;
+        figure.axes().try_for_each(|axis| vocabulary.require_axis(axis, &path))?;
     }
     for (axis, value) in matrix.baselines.iter_mut().flatten() {
         vocabulary.require_axis(*axis, &["baselines", axis.word()])?;

@@ -19,6 +19,7 @@ pub fn check(matrix: &mut Matrix, cells: &[Cell]) -> Check {
     }
     for (index, figure) in matrix.figures.iter().enumerate() {
         let path = ["figures", &index.to_string()];
+        figure.check().map_err(|problem| Fault::of(&path, problem))?;
         let has_cells = cells.iter().any(|cell| figure.filter.matches(&cell.axes));
         require(
             has_cells,

@@ -4,6 +4,7 @@ mod applications;
 mod axis_values;
 mod expand;
 mod expectations;
+mod figures;
 mod file;
 mod lenient;
 mod schema;
@@ -14,6 +15,7 @@ mod unused;
 mod yaml;
 
 pub use axis_values::{Setting, ready_variants, spell};
+pub use figures::load_figures;
 pub use file::is_reserved;
 pub use schema::schema;
 pub use yaml::Document;

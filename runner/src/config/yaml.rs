@@ -60,7 +60,16 @@ impl Document {
 
     /// Reads the tree into `T`, pointing at the place that does not fit.
     pub fn to<T: de::DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(&self.root).map_err(|problem| {
+        self.read_node(&self.root)
+    }
+
+    /// The same for one top-level key, if it is there.
+    pub fn section<T: de::DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.root.child(key).map(|(_, node)| self.read_node(node)).transpose()
+    }
+
+    fn read_node<T: de::DeserializeOwned>(&self, node: &Node) -> Result<T> {
+        T::deserialize(node).map_err(|problem| {
             Error::input(problem.message, problem.remedy).at(
                 &self.file,
                 &self.text,

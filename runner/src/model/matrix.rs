@@ -2,8 +2,8 @@
 
 use super::settings::*;
 use super::{
-    Axes, Axis, Bytes, Filter, Grid, Interleave, Kernel, Metric, ModuleReset, Percent, Repeats, Seconds,
-    SizeRange, Unit,
+    Axes, Axis, Bytes, Figure, Filter, Grid, Interleave, Kernel, Metric, ModuleReset, Percent, Repeats,
+    Seconds, SizeRange, Unit,
 };
 use crate::words::intern;
 use indexmap::IndexMap;

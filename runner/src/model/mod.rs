@@ -5,6 +5,7 @@ mod axis;
 #[path = "../../../kernels/src/budget.rs"]
 pub mod budget;
 mod fact;
+mod figure;
 mod finding;
 mod grid;
 mod hosts;
@@ -25,6 +26,7 @@ mod words;
 pub use axes::{Axes, Cell, Filter, varying};
 pub use axis::Axis;
 pub use fact::{Change, Fact, Facts};
+pub use figure::{Dimension, Figure, Ideal, Kind, Limits, Spacing};
 pub use finding::{Code, Family, Finding, Weight};
 pub use grid::Grid;
 pub use hosts::{compress_hosts, expand_hosts, host_order};

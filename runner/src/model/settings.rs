@@ -1,10 +1,10 @@
 //! The sections of a matrix. Their comments become the JSON Schema's descriptions.
 //! The matrix file and the stored campaign both hold them as they are; a test in `store` pins their stored shape.
 
+use super::Filter;
 use super::quantity::{Bandwidth, Bytes, Latency, Number, Percent, Seconds, TimeLimit};
 use super::shapes::Words;
-use super::words::{Abscissa, Better, Format, Mode, Order, Preset, Transport};
-use super::{Axis, Filter};
+use super::words::{Better, Mode, Order, Transport};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -213,27 +213,6 @@ pub struct Expectation {
     pub transport: Option<Transport>,
     /// Against each of the cell's baselines.
     pub max_slowdown: Option<Percent>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Figure {
-    /// The file's name under figures/, without an extension.
-    pub name: Option<String>,
-    pub title: Option<String>,
-    pub benchmark: Option<String>,
-    #[serde(rename = "where")]
-    pub filter: Filter,
-    /// The axes that tell curves apart.
-    pub series: Vec<Axis>,
-    /// The axes that tell panels apart.
-    pub panels: Vec<Axis>,
-    /// What runs along the horizontal axis.
-    pub x: Option<Abscissa>,
-    /// The message size of a plot against rank count.
-    pub size: Option<Bytes>,
-    pub preset: Option<Preset>,
-    pub format: Vec<Format>,
 }
 
 impl Slurm {

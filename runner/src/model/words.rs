@@ -25,5 +25,4 @@ words!(Order { Sequence = "sequence", Parallel = "parallel" });
 words!(Average { Trimmed = "trimmed", Mean = "mean", Median = "median" });
 words!(Preset { Column = "column", Page = "page", Blog = "blog", Slide = "slide" });
 words!(Format { Svg = "svg", Pdf = "pdf", Png = "png" });
-words!(Abscissa { Size = "size", Ranks = "ranks" });
 words!(Transport { SharedMemory = "shared-memory", Tcp = "tcp", Fabric = "fabric", Unknown = "unknown" });

@@ -38,8 +38,16 @@ pub fn markdown(text: &str) -> String {
     })
 }
 
+/// What pdfLaTeX sets without a package.
+fn is_in_latex(c: char) -> bool {
+    c.is_ascii() || "µ°±×–—…→".contains(c) || (('À'..='ÿ').contains(&c) && !"ÐðÞþ".contains(c))
+}
+
 pub fn latex(text: &str) -> String {
-    replace(text, |c| match c {
+    let is_negative =
+        text.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let (sign, text) = if is_negative { ("$-$", &text[1..]) } else { ("", text) };
+    let escaped = replace(text, |c| match c {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => Some(format!("\\{c}").into()),
         // After a row's \\, a bare bracket or star would be read as its option.
         '[' | ']' | '*' => Some(format!("{{{c}}}").into()),
@@ -51,8 +59,14 @@ pub fn latex(text: &str) -> String {
         '|' => Some(r"\textbar{}".into()),
         '\n' => Some(" ".into()),
         '\u{fffd}' => Some("?".into()),
+        // LuaLaTeX and XeLaTeX take any letter, and pdfLaTeX would stop.
+        _ if !is_in_latex(c) => {
+            Some(format!(r"\ifdefined\Umathchar {c}\else U+{:04X}\fi{{}}", c as u32).into())
+        }
         _ => None,
-    })
+    });
+    // Two hyphens would be set as one dash.
+    format!("{sign}{}", escaped.replace("--", "-{}-"))
 }
 
 /// A spreadsheet would run a field that starts like a formula.
@@ -69,6 +83,8 @@ mod tests {
         assert_eq!(xml("<a href=\"x\">&'\u{1b}"), "&lt;a href=&quot;x&quot;&gt;&amp;&#39;\u{fffd}");
         assert_eq!(markdown("a|b <i> [x](y)\n*"), r"a\|b &lt;i\> \[x\](y) \*");
         assert_eq!(latex(r"\input{x} 5% a_b [1]"), r"\textbackslash{}input\{x\} 5\% a\_b {[}1{]}");
+        assert_eq!(["-5", "--mem", "é"].map(latex), ["$-$5", "-{}-mem", "é"]);
+        assert_eq!(latex("中"), r"\ifdefined\Umathchar 中\else U+4E2D\fi{}");
         assert_eq!(["=1+1", " @x", "a=b"].map(spreadsheet), ["'=1+1", "' @x", "a=b"]);
     }
 }

@@ -5,6 +5,7 @@ pub mod check_files;
 mod escape;
 pub mod explain_view;
 mod junit;
+mod latex;
 pub mod plan_view;
 pub mod plot;
 mod prometheus;

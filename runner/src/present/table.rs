@@ -1,6 +1,7 @@
 //! One table, for the terminal, Markdown and LaTeX.
 
 use super::escape;
+use crate::model::Preset;
 use itertools::Itertools;
 
 pub struct Table {
@@ -43,18 +44,7 @@ impl Table {
         )
     }
 
-    /// Needs no package.
-    pub fn latex(&self) -> String {
-        let line = |row: &Vec<String>| {
-            format!("{} \\\\\n", row.iter().map(|field| escape::latex(field)).join(" & "))
-        };
-        let is_numeric =
-            |column: usize| self.rows.iter().all(|row| !row[column].contains(char::is_alphabetic));
-        let alignment: String =
-            (0..self.header.len()).map(|column| if is_numeric(column) { 'r' } else { 'l' }).collect();
-        let (header, body) = (line(&self.header), self.rows.iter().map(line).join(""));
-        format!(
-            "\\begin{{tabular}}{{{alignment}}}\n\\hline\n{header}\\hline\n{body}\\hline\n\\end{{tabular}}\n"
-        )
+    pub fn latex(&self, preset: Preset) -> String {
+        super::latex::render(self, preset)
     }
 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 pub const SUITE: Suite = Suite {
     name: "builtin",
-    title: "its built-in kernels, which follow the definitions of the OSU Micro-Benchmarks",
+    title: "mpimatrix's own kernels, which follow the definitions of the OSU Micro-Benchmarks",
     has_one_offs: true,
     has_gpu_buffers: false,
     has_any_size: true,

@@ -44,6 +44,10 @@ pub trait Workload {
     }
     /// The matrix's settings that bear on its values, and that its ranks cannot see.
     fn settings(&self) -> Vec<(Fact, String)>;
+    /// The command line of the site's program that measures a kernel.
+    fn own_program(&self, _: Kernel) -> Option<String> {
+        None
+    }
     /// What a container must see of the host.
     fn host_paths(&self) -> Vec<String> {
         Vec::new()

@@ -95,6 +95,10 @@ impl Workload for Programs<'_> {
         ]
     }
 
+    fn own_program(&self, kernel: Kernel) -> Option<String> {
+        Some((self.command)(kernel, self.setup).to_string())
+    }
+
     fn host_paths(&self) -> Vec<String> {
         self.on_host.filter(|_| self.in_image.is_none()).cloned().into_iter().collect()
     }

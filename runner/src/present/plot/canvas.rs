@@ -1,5 +1,6 @@
 //! A plotters backend that writes compact SVG and needs no installed font.
 
+use super::lettering::LINE;
 use super::style::INK;
 use crate::present::escape;
 use itertools::Itertools;
@@ -49,7 +50,7 @@ fn opacity(color: BackendColor) -> String {
     if color.alpha < 1.0 { format!(" opacity=\"{}\"", color.alpha) } else { String::new() }
 }
 
-fn points(points: impl IntoIterator<Item = BackendCoord>) -> String {
+pub fn points(points: impl IntoIterator<Item = BackendCoord>) -> String {
     points.into_iter().map(|(x, y)| format!("{x},{y}")).join(" ")
 }
 
@@ -71,6 +72,32 @@ impl Canvas {
     /// Adds markup of our own, for what plotters has no word for.
     pub fn raw(&self, markup: &str) {
         self.body.borrow_mut().push_str(markup);
+    }
+
+    /// `at` is the middle of the first line, and `anchor` SVG's word for its alignment.
+    pub fn lines(&self, lines: &[String], size: f64, (x, y): (f64, f64), anchor: &str) {
+        for (number, line) in lines.iter().enumerate().filter(|(_, line)| !line.is_empty()) {
+            let base = y + size * (0.36 + LINE * number as f64);
+            let size =
+                if size == self.font_size { String::new() } else { format!(" font-size=\"{size:.0}\"") };
+            let line = escape::xml(line);
+            self.raw(&format!(
+                "<text x=\"{x:.0}\" y=\"{base:.0}\" text-anchor=\"{anchor}\"{size}>{line}</text>"
+            ));
+        }
+    }
+
+    /// Lines that read upwards, centred across `x`.
+    pub fn upright(&self, lines: &[String], size: f64, (x, y): (f64, f64), anchor: &str) {
+        self.raw(&format!("<g transform=\"rotate(-90 {x:.0} {y:.0})\">"));
+        self.lines(lines, size, (x, y - size * LINE * (lines.len() as f64 - 1.0) / 2.0), anchor);
+        self.raw("</g>");
+    }
+
+    /// One centred line, in smaller letters if it would be wider than `width`.
+    pub fn squeezed(&self, text: &str, width: f64, at: (f64, f64)) {
+        let size = self.font_size * (width / text_width(text, self.font_size)).min(1.0);
+        self.lines(&[text.into()], size, at, "middle");
     }
 
     pub fn finish(&self, attributes: &str, description: &str) -> String {

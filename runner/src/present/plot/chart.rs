@@ -1,6 +1,8 @@
 //! One chart: axes, curves with their intervals, and what the report's script reads from them.
 
 use super::canvas::{Canvas, UNITS, text_width};
+use super::lettering::GroupLabels;
+use super::marks::{Locate, Shape, Turn, cross, ideal_line, line_width, rectangle};
 use super::scale::Scale;
 use super::style::{self, INK};
 use crate::present::escape;
@@ -45,6 +47,11 @@ pub struct Chart<'a> {
     /// Two lines: the quantity, and which way is better.
     pub y_title: [&'a str; 2],
     pub curves: &'a [Curve],
+    pub shape: Shape,
+    /// What stands under the horizontal axis in place of ticks.
+    pub groups: Option<&'a GroupLabels>,
+    /// Positions and values.
+    pub ideal: &'a [(f64, f64)],
     /// A log ratio, shaded on both sides of 1.
     pub margin: Option<f64>,
     /// Positions marked by a vertical line.
@@ -55,22 +62,6 @@ pub struct Chart<'a> {
     pub dots: Vec<(f64, f64)>,
 }
 
-pub fn write(area: &Area, text: &str, size: f64, at: (f64, f64), anchor: HPos) {
-    let style = TextStyle::from(("sans-serif", size)).pos(Pos::new(anchor, VPos::Center));
-    let _infallible = area.draw_text(text, &style, (at.0 as i32, at.1 as i32));
-}
-
-/// The sign for a launch that died, centred on a point of the canvas.
-pub fn cross((x, y): (i32, i32), size: f64, colour: &str) -> String {
-    let (arm, width) = ((0.45 * size) as i32, (0.2 * size) as i32);
-    let strokes = format!("M{},{}l{full},{full}m0,-{full}l-{full},{full}", x - arm, y - arm, full = 2 * arm);
-    format!("<path d=\"{strokes}\" stroke=\"{colour}\" stroke-width=\"{width}\" stroke-linecap=\"round\"/>")
-}
-
-pub fn line_width(font_size: f64) -> u32 {
-    (font_size / 8.0).round() as u32
-}
-
 impl<'a> Chart<'a> {
     pub fn new(x: Scale, y: Scale, x_title: &'a str, y_title: [&'a str; 2], curves: &'a [Curve]) -> Self {
         Self {
@@ -79,6 +70,9 @@ impl<'a> Chart<'a> {
             x_title,
             y_title,
             curves,
+            shape: Shape::Lines,
+            groups: None,
+            ideal: &[],
             margin: None,
             rules: Vec::new(),
             gaps: Vec::new(),
@@ -93,12 +87,6 @@ impl<'a> Chart<'a> {
         canvas.finish("class=\"chart\" ", description)
     }
 
-    /// The room that the vertical axis' labels need.
-    pub fn label_width(&self, height: f64, font_size: f64) -> f64 {
-        let fitted = self.y.fitted(height, font_size, false);
-        fitted.ticks().iter().map(|tick| text_width(&tick.1, font_size)).fold(0.0, f64::max)
-    }
-
     pub fn draw(&self, canvas: &Canvas, area: &Area, label_width: f64, for_report: bool) {
         self.try_draw(canvas, area, label_width, for_report).expect("the canvas cannot fail");
     }
@@ -106,9 +94,10 @@ impl<'a> Chart<'a> {
     fn try_draw(&self, canvas: &Canvas, area: &Area, label_width: f64, for_report: bool) -> Drawn {
         let font = canvas.font_size();
         let (width, height) = (f64::from(area.dim_in_pixel().0), f64::from(area.dim_in_pixel().1));
-        let (top, right) = (0.6 * font, 2.1 * font);
+        let (top, right) = (0.6 * font, font * if self.groups.is_some() { 0.6 } else { 2.1 });
         let left = label_width + font * if self.y_title[0].is_empty() { 0.9 } else { 3.4 };
-        let bottom = font * if self.x_title.is_empty() { 1.9 } else { 3.2 };
+        let labels_height = self.groups.map_or(1.3 * font, |groups| groups.height);
+        let bottom = labels_height + font * if self.x_title.is_empty() { 0.6 } else { 1.9 };
         let (x, y) = (
             self.x.fitted(width - left - right, font, true),
             self.y.fitted(height - top - bottom, font, false),
@@ -127,35 +116,66 @@ impl<'a> Chart<'a> {
             .axis_style(INK.mix(0.6).stroke_width(hairline))
             .bold_line_style(INK.mix(0.12).stroke_width(hairline))
             .draw()?;
-        write(
-            area,
-            self.x_title,
-            font,
-            (left + (width - left - right) / 2.0, height - 0.8 * font),
-            HPos::Center,
-        );
+        let (corner_x, corner_y) = area.get_base_pixel();
+        let across = [left, width - right].map(|x| x + f64::from(corner_x));
+        let down = [top, height - bottom].map(|y| y + f64::from(corner_y));
+        let title_at = ((across[0] + across[1]) / 2.0, down[1] + bottom - 0.8 * font);
+        canvas.squeezed(self.x_title, across[1] - across[0] + 2.0 * right, title_at);
+        self.groups.inspect(|groups| groups.draw(canvas, across, down[1] + 0.4 * font));
         for (line, text) in self.y_title.iter().enumerate() {
             // A short panel gets a smaller title rather than a clipped one.
-            let size = font.min(font * (height - bottom / 2.0) / text_width(text, font).max(1.0));
+            let room = height - bottom + font;
+            let size = font.min(font * room / text_width(text, font).max(1.0));
             let style = ("sans-serif", size).into_font().transform(FontTransform::Rotate270);
-            let at = ((font * (0.7 + 1.2 * line as f64)) as i32, ((height - bottom / 2.0) / 2.0) as i32);
+            let at = ((font * (0.7 + 1.2 * line as f64)) as i32, (room / 2.0) as i32);
             area.draw_text(text, &TextStyle::from(style).pos(Pos::new(HPos::Center, VPos::Center)), at)?;
         }
         self.draw_guides(canvas, &mut plot, hairline)?;
-        self.curves.iter().try_for_each(|curve| draw_curve(canvas, &mut plot, curve, for_report))
+        if self.y.is_cut {
+            let (name, frame) =
+                (format!("c{corner_x}-{corner_y}"), rectangle([across[0], across[1] + right], down));
+            canvas.raw(&format!(
+                "<clipPath id=\"{name}\"><path d=\"{frame}\"/></clipPath><g clip-path=\"url(#{name})\">"
+            ));
+        }
+        self.draw_curves(canvas, &plot, for_report);
+        canvas.raw(if self.y.is_cut { "</g>" } else { "" });
+        Ok(())
+    }
+
+    fn draw_curves(&self, canvas: &Canvas, plot: &Plot, for_report: bool) {
+        let locate = |x: f64, value: f64| plot.backend_coord(&(x, self.y.position(value)));
+        if !self.ideal.is_empty() {
+            let through = self.ideal.iter().map(|&(x, value)| locate(x, value)).collect_vec();
+            canvas.raw(&ideal_line(&through, canvas.font_size()));
+        }
+        // The solid line lies lowest, whatever the legend's order.
+        for (place, curve) in self.curves.iter().sorted_by_key(|curve| curve.slot).enumerate() {
+            canvas
+                .raw(&format!("<g{}>", if for_report { script_data(&locate, curve) } else { String::new() }));
+            self.shape.draw(
+                canvas,
+                &locate,
+                curve,
+                (!for_report).then_some(Turn { place, among: self.curves.len() }),
+            );
+            canvas.raw("</g>");
+        }
     }
 
     fn draw_guides(&self, canvas: &Canvas, plot: &mut Plot, hairline: u32) -> Drawn {
         let (across, up) = (&self.x.range, &self.y.range);
         if let Some(margin) = self.margin {
+            let band = [(across.start, -margin), (across.end, margin)];
             plot.draw_series([Rectangle::new(
-                [(across.start, -margin), (across.end, margin)],
+                band.map(|(x, y)| (x, y.clamp(up.start, up.end))),
                 INK.mix(0.1).filled(),
             )])?;
-            plot.draw_series([PathElement::new(
+            let level = PathElement::new(
                 [(across.start, 0.0), (across.end, 0.0)],
                 INK.mix(0.6).stroke_width(hairline),
-            )])?;
+            );
+            plot.draw_series(up.contains(&0.0).then_some(level))?;
         }
         let rule =
             |x: &f64| PathElement::new([(*x, up.start), (*x, up.end)], INK.mix(0.5).stroke_width(hairline));
@@ -180,47 +200,10 @@ impl<'a> Chart<'a> {
     }
 }
 
-fn draw_curve(canvas: &Canvas, plot: &mut Plot, curve: &Curve, for_report: bool) -> Drawn {
-    let (colour, width) = (style::colour(curve.slot), line_width(canvas.font_size()));
-    canvas.raw(&format!("<g{}>", if for_report { script_data(plot, curve) } else { String::new() }));
-    for run in curve.marks.chunk_by(|a, b| a.interval.is_some() == b.interval.is_some()) {
-        let edge = |side: usize| run.iter().filter_map(move |mark| Some((mark.x, mark.interval?[side].ln())));
-        let outline = edge(0).chain(edge(1).rev()).collect_vec();
-        match outline.len() {
-            0 => continue,
-            2 => plot.draw_series([PathElement::new(outline, colour.mix(0.7).stroke_width(width))])?,
-            _ => plot.draw_series([Polygon::new(outline, colour.mix(0.13))])?,
-        };
-    }
-    let mut line = curve.marks.iter().map(|mark| (mark.x, mark.value.ln())).collect_vec();
-    // A marker needs a line to sit on, however short.
-    if let [only] = line[..] {
-        line.push(only);
-    }
-    canvas.raw(&format!("<g{}>", style::marked(curve.slot)));
-    plot.draw_series([PathElement::new(line.clone(), colour.stroke_width(width))])?;
-    canvas.raw("</g>");
-    for &stop in &curve.stops {
-        // No value was measured there, so the sign stays level with the last one that was.
-        if let Some(last) = line.iter().rev().find(|point| point.0 <= stop).or(line.first()) {
-            canvas.raw(&cross(
-                plot.backend_coord(&(stop, last.1)),
-                canvas.font_size(),
-                &style::css_colour(curve.slot),
-            ));
-        }
-    }
-    canvas.raw("</g>");
-    Ok(())
-}
-
 /// Each single launch is two base-64 digits of its height on the canvas, which keeps a million of them small.
-fn script_data(plot: &Plot, curve: &Curve) -> String {
+fn script_data(locate: Locate, curve: &Curve) -> String {
     let heights = |mark: &Mark| -> String {
-        let each = mark
-            .singles
-            .iter()
-            .map(|value| plot.backend_coord(&(mark.x, value.ln())).1.clamp(0, 4095) as usize);
+        let each = mark.singles.iter().map(|value| locate(mark.x, *value).1.clamp(0, 4095) as usize);
         each.flat_map(|height| [height / 64, height % 64]).map(|digit| char::from(DIGITS[digit])).collect()
     };
     let cell = curve.cell.map(|cell| format!(" data-cell=\"{cell}\"")).unwrap_or_default();

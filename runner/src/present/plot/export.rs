@@ -1,6 +1,6 @@
 //! One SVG into PNG and vector PDF, with a bundled font so that every machine gives the same bytes.
 
-use super::sheet::paper;
+use super::frame::paper;
 use crate::model::{Format, Preset};
 use itertools::Itertools;
 use regex::bytes::{Captures, Regex};
@@ -9,6 +9,17 @@ use resvg::{tiny_skia, usvg};
 /// SVG counts this many pixels to the inch.
 const SVG_DPI: f32 = 96.0;
 const PRINT_DPI: f32 = 600.0;
+
+fn zoom(preset: Preset) -> f32 {
+    if paper(preset).unit == "pt" { PRINT_DPI / SVG_DPI } else { 2.0 }
+}
+
+/// The width of a preset's PNG.
+pub fn pixel_width(preset: Preset) -> u32 {
+    let paper = paper(preset);
+    let pixels = paper.width as f32 * if paper.unit == "pt" { SVG_DPI / 72.0 } else { 1.0 };
+    (pixels.round() * zoom(preset)).round() as u32
+}
 
 pub fn convert(svg: &str, format: Format, preset: Preset) -> Result<Vec<u8>, String> {
     let tree = || {
@@ -24,7 +35,7 @@ pub fn convert(svg: &str, format: Format, preset: Preset) -> Result<Vec<u8>, Str
             pdf.map(|pdf| with_sorted_resources(&pdf)).map_err(|error| error.to_string())
         }
         Format::Png => {
-            let (tree, zoom) = (tree()?, if paper(preset).unit == "pt" { PRINT_DPI / SVG_DPI } else { 2.0 });
+            let (tree, zoom) = (tree()?, zoom(preset));
             let size = tree.size().to_int_size().scale_by(zoom).ok_or("the figure is empty")?;
             let mut pixels =
                 tiny_skia::Pixmap::new(size.width(), size.height()).ok_or("the figure is too large")?;
@@ -37,7 +48,7 @@ pub fn convert(svg: &str, format: Format, preset: Preset) -> Result<Vec<u8>, Str
 
 /// svg2pdf lists a page's resources in hash order. Sorting those lines moves no object.
 fn with_sorted_resources(pdf: &[u8]) -> Vec<u8> {
-    let entries = Regex::new(r"(?m)(^ +/[a-z]{2}\d+ \d+ 0 R\n)+").expect("the pattern is valid");
+    let entries = Regex::new(r"(?m)(^ +/[a-z]{1,2}\d+ \d+ 0 R\n)+").expect("the pattern is valid");
     let sorted =
         |found: &Captures| found[0].split_inclusive(|byte| *byte == b'\n').sorted().collect_vec().concat();
     entries.replace_all(pdf, sorted).into_owned()

@@ -1,12 +1,14 @@
 //! Sorts cells into panels and series. Cells are never averaged together.
 
+use super::wording::Wording;
 use crate::diagnose::CellResult;
 use crate::model::{Axes, Axis, varying};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 const MOST_SERIES: usize = 9;
-const PANEL_AXES: [Axis; 5] = [Axis::Mpi, Axis::Nodes, Axis::RanksPerNode, Axis::Ranks, Axis::Threads];
+pub(super) const PANEL_AXES: [Axis; 5] =
+    [Axis::Mpi, Axis::Nodes, Axis::RanksPerNode, Axis::Ranks, Axis::Threads];
 /// When a panel would be crowded these become panels too, in this order, after the optional axes.
 const OVERFLOW_AXES: [Axis; 6] =
     [Axis::Suite, Axis::Variant, Axis::Runtime, Axis::Model, Axis::Image, Axis::Mode];
@@ -38,19 +40,11 @@ pub struct Wishes<'a> {
     pub compared: &'a [Axis],
     /// Axes that run along the horizontal, and so tell neither panels nor series apart.
     pub plotted: &'a [Axis],
+    pub wording: Wording,
 }
 
 fn project(axes: &Axes, onto: &[Axis]) -> Axes {
     axes.keeping(|axis| onto.contains(&axis))
-}
-
-/// An axis' value in words. A default value, such as the variant `default`, names its axis too.
-fn label(axes: &Axes, shown: &[Axis]) -> String {
-    let mut spelt = axes.clone();
-    if shown.contains(&Axis::Variant) && axes.get(Axis::Variant) == Axis::Variant.unspoken() {
-        spelt.set(Axis::Variant, "default variant");
-    }
-    spelt.label(shown)
 }
 
 pub fn group(cells: &[CellResult], chosen: &[usize], wishes: &Wishes) -> Grouping {
@@ -72,8 +66,11 @@ pub fn group(cells: &[CellResult], chosen: &[usize], wishes: &Wishes) -> Groupin
     };
     let styles: IndexSet<Axes> = everywhere.clone().map(|axes| project(axes, &style_axes)).collect();
     let slot = |axes: &Axes| styles.get_index_of(&project(axes, &style_axes)).unwrap_or(0);
-    let series: IndexMap<usize, &Axes> =
-        here.clone().map(|axes| (slot(axes), axes)).sorted_by_key(|entry| entry.0).collect();
+    let wording = &wishes.wording;
+    let series: IndexMap<usize, &Axes> = here.clone().map(|axes| (slot(axes), axes)).collect();
+    let in_order =
+        series.into_iter().sorted_by_cached_key(|(slot, axes)| (wording.rank(axes, &series_axes), *slot));
+    let series: IndexMap<usize, &Axes> = in_order.collect();
 
     // A host cell has no image or mode, so it stands in each panel of those as their reference.
     let keys: IndexSet<Axes> = here.clone().map(|axes| project(axes, &panel_axes)).collect();
@@ -86,17 +83,22 @@ pub fn group(cells: &[CellResult], chosen: &[usize], wishes: &Wishes) -> Groupin
             .dedup()
             .flat_map(|key| by_key.get(&key).cloned().unwrap_or_default());
         let members = members.filter_map(|cell| Some((series.get_index_of(&slot(&cells[cell].axes))?, cell)));
-        Panel { label: label(key, &panel_axes), members: members.sorted().collect() }
+        Panel { label: wording.of(key, &panel_axes), members: members.sorted().collect() }
     };
     let fixed = varying_everywhere.iter().copied().filter(|axis| !varying_here.contains(axis)).collect_vec();
     let first = here.clone().find(|axes| axes.in_container()).or(here.clone().next());
     Grouping {
-        panels: keys.iter().filter(|key| !covered.contains(*key)).map(panel).collect(),
+        panels: keys
+            .iter()
+            .filter(|key| !covered.contains(*key))
+            .sorted_by_cached_key(|key| wording.rank(key, &panel_axes))
+            .map(panel)
+            .collect(),
         series: series
             .iter()
-            .map(|(slot, axes)| Series { label: label(axes, &series_axes), slot: *slot })
+            .map(|(slot, axes)| Series { label: wording.of(axes, &series_axes), slot: *slot })
             .collect(),
-        common: first.map(|axes| label(axes, &fixed)).unwrap_or_default(),
+        common: first.map(|axes| wording.of(axes, &fixed)).unwrap_or_default(),
     }
 }
 

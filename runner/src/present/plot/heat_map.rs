@@ -1,10 +1,10 @@
 //! A sweep's pairs as two squares, latency and bandwidth, coloured by how much longer than usual each pair took.
 
 use super::canvas::{paint, text_width};
-use super::export;
-use super::sheet::{FONT, paper};
-use crate::error::{IoContext, Result};
-use crate::files;
+use super::frame::{paper, root_attributes};
+use super::saving::save;
+use super::style::SLOWDOWNS;
+use crate::error::Result;
 use crate::judge::sweep::{CellSweep, Standing};
 use crate::model::{Format, Preset};
 use crate::present::escape::xml;
@@ -16,14 +16,14 @@ use std::path::{Path, PathBuf};
 /// More nodes than this share tiles, which keeps the figure small and each tile visible.
 const MOST_TILES: usize = 128;
 const MOST_TILES_WITH_TOOLTIPS: usize = 32;
-/// The ratio of times at which each colour begins. They darken in order, so that they survive greyscale.
+/// The ratio of times at which each colour begins, its label, and the colour.
 const LEVELS: [(f64, &str, (u8, u8, u8)); 6] = [
     (0.0, "usual", (0xc6, 0xdb, 0xe8)),
-    (1.1, "+10%", (0xf7, 0xc9, 0x5c)),
-    (1.25, "+25%", (0xf0, 0x8c, 0x2e)),
-    (1.5, "+50%", (0xd6, 0x45, 0x28)),
-    (2.0, "2×", (0x9c, 0x17, 0x3c)),
-    (10.0, "10×", (0x52, 0x0c, 0x5e)),
+    (SLOWDOWNS[0].0, "+10%", SLOWDOWNS[0].1),
+    (SLOWDOWNS[1].0, "+25%", SLOWDOWNS[1].1),
+    (SLOWDOWNS[2].0, "+50%", SLOWDOWNS[2].1),
+    (SLOWDOWNS[3].0, "2×", SLOWDOWNS[3].1),
+    (SLOWDOWNS[4].0, "10×", SLOWDOWNS[4].1),
 ];
 const FONT_SIZE: f64 = 13.0;
 const LABEL_SIZE: f64 = 11.0;
@@ -105,17 +105,14 @@ impl<'a> HeatMap<'a> {
             body += &text(8.0, y, "", &line.join(" "));
         }
         let height = y + 8.0;
-        let frame = preset.map(paper).map_or("class=\"heat\"".into(), |paper| {
-            let (unit, zoom) = (paper.unit, paper.width / width);
-            format!(
-                "xmlns=\"http://www.w3.org/2000/svg\" width=\"{}{unit}\" height=\"{:.1}{unit}\" color=\"#000\" font-family=\"{FONT}, Verdana, sans-serif\"",
-                paper.width,
-                height * zoom
-            )
-        });
+        let alone = |preset| {
+            let paper = paper(preset);
+            root_attributes(&paper, (10.0 * height * paper.width / width).round() / 10.0)
+        };
+        let frame = preset.map_or("class=\"heat\" ".into(), alone);
         let description = xml(&format!("{title}. {}", caption.join(" ")));
         format!(
-            "<svg {frame} viewBox=\"0 0 {width} {height:.1}\" font-size=\"{FONT_SIZE}\" fill=\"currentColor\" role=\"img\" aria-label=\"{description}\">{body}</svg>\n"
+            "<svg {frame}viewBox=\"0 0 {width} {height:.1}\" font-size=\"{FONT_SIZE}\" fill=\"currentColor\" role=\"img\" aria-label=\"{description}\">{body}</svg>\n"
         )
     }
 
@@ -217,10 +214,14 @@ impl<'a> HeatMap<'a> {
         labelled
     }
 
-    pub fn write(&self, stem: &Path, title: &str, preset: Preset, format: Format) -> Result<PathBuf> {
-        let file = stem.with_added_extension(format.word());
-        files::write(&file, export::convert(&self.svg(title, Some(preset)), format, preset).writing(&file)?)?;
-        Ok(file)
+    pub fn write(
+        &self,
+        stem: &Path,
+        title: &str,
+        preset: Preset,
+        formats: &[Format],
+    ) -> Result<Vec<PathBuf>> {
+        save(&self.svg(title, Some(preset)), preset, None, stem, formats)
     }
 }
 

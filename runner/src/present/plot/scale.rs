@@ -12,7 +12,13 @@ pub struct Scale {
     pub range: Range<f64>,
     /// Sets of ticks, the finest first. The first that fits is drawn.
     choices: Vec<Vec<(f64, String)>>,
+    is_linear: bool,
+    /// Whether the user chose an end, so that values may lie beyond it.
+    pub is_cut: bool,
 }
+
+/// The least and the greatest value to show, where the user chose them.
+pub type Ends = [Option<f64>; 2];
 
 /// An empty message sits one step below one byte.
 pub fn size_position(size: u64) -> f64 {
@@ -64,7 +70,29 @@ fn log_ticks(range: &Range<f64>, label: impl Fn(f64) -> String) -> Vec<Vec<(f64,
     even.chain(within_decades).chain(sparse).map(labelled).filter(|ticks| ticks.len() >= 2).collect()
 }
 
+/// A little wider than the ends, so that a tick on one of them is kept.
+fn limited(range: Range<f64>, [low, high]: Ends) -> Range<f64> {
+    low.map_or(range.start, |low| low - 1e-9)..high.map_or(range.end, |high| high + 1e-9)
+}
+
+fn value_label(value: f64, greatest: f64) -> String {
+    let units = [(1e9, "G"), (1e6, "M"), (1e3, "k")];
+    match units.iter().find(|(unit, _)| greatest > 2e5 && value >= *unit) {
+        Some((unit, suffix)) => format!("{}{suffix}", trimmed(value / unit)),
+        None => trimmed(value),
+    }
+}
+
 impl Scale {
+    fn new(range: Range<f64>, choices: Vec<Vec<(f64, String)>>) -> Self {
+        Self { range, choices, is_linear: false, is_cut: false }
+    }
+
+    /// Room for so many groups, one at each whole place from 0.
+    pub fn places(count: usize) -> Self {
+        Self::new(-0.5..count as f64 - 0.5, Vec::new())
+    }
+
     /// Message sizes on a log2 axis. Both ends are always labelled.
     pub fn sizes(sizes: &[u64]) -> Self {
         let range = padded(sizes.iter().map(|&size| size_position(size)), 0.03, 0.5);
@@ -78,18 +106,17 @@ impl Scale {
             let inner = powers[..powers.len() - stride].iter().step_by(stride);
             inner.chain(powers.last()).map(|&size| tick(size)).collect()
         };
-        Self { choices: [measured].into_iter().chain((1..powers.len()).map(every)).collect(), range }
+        let choices = [measured].into_iter().chain((1..powers.len()).map(every)).collect();
+        Self::new(range, choices)
     }
 
     /// Labels at given positions, thinned out as needed.
     pub fn labelled(ticks: Vec<(f64, String)>) -> Self {
         let range = padded(ticks.iter().map(|tick| tick.0), 0.05, 0.5);
-        Self {
+        Self::new(
             range,
-            choices: (1..=ticks.len())
-                .map(|stride| ticks.iter().step_by(stride).cloned().collect())
-                .collect(),
-        }
+            (1..=ticks.len()).map(|stride| ticks.iter().step_by(stride).cloned().collect()).collect(),
+        )
     }
 
     /// One label for each place from 0. They are wide, so the ends get room, and few are drawn.
@@ -98,39 +125,73 @@ impl Scale {
         let tick = |place: usize| Some((place as f64, labels.get(place)?.clone()));
         let evenly =
             |spans: usize| (0..=spans).map(|step| step * last / spans).dedup().filter_map(tick).collect();
-        Self { range: padded([0.0, last as f64], 0.1, 0.5), choices: (1..=6).rev().map(evenly).collect() }
+        Self::new(padded([0.0, last as f64], 0.1, 0.5), (1..=6).rev().map(evenly).collect())
     }
 
     pub fn counting(count: usize) -> Self {
         let range = padded([1.0, count as f64], 0.02, 0.5);
         let ticks =
             |step: f64| multiples(step, 1.0..count as f64).map(|value| (value, trimmed(value))).collect();
-        Self { choices: round_steps((count as f64 / 10.0).max(1.0)).map(ticks).collect(), range }
+        Self::new(range, round_steps((count as f64 / 10.0).max(1.0)).map(ticks).collect())
     }
 
     pub fn values(values: impl IntoIterator<Item = f64>) -> Self {
+        Self::logarithmic(values, [None; 2])
+    }
+
+    pub fn logarithmic(values: impl IntoIterator<Item = f64>, ends: Ends) -> Self {
         let range = padded(values.into_iter().map(f64::ln), 0.06, 0.03);
-        let is_huge = range.end > 2e5f64.ln();
-        let label = |value: f64| match [(1e9, "G"), (1e6, "M"), (1e3, "k")]
-            .iter()
-            .find(|(unit, _)| is_huge && value >= *unit)
-        {
-            Some((unit, suffix)) => format!("{}{suffix}", trimmed(value / unit)),
-            None => trimmed(value),
-        };
-        Self { choices: log_ticks(&range, label), range }
+        let range = limited(range, ends.map(|end| end.map(f64::ln)));
+        let choices = log_ticks(&range, |value| value_label(value, range.end.exp()));
+        Self { is_cut: ends != [None; 2], ..Self::new(range, choices) }
+    }
+
+    /// From zero, unless `ends` say otherwise.
+    pub fn linear(values: impl IntoIterator<Item = f64>, ends: Ends) -> Self {
+        let (low, high) =
+            (ends[0].unwrap_or(0.0), ends[1].unwrap_or(1.05 * values.into_iter().fold(0.0, f64::max)));
+        let slack = 1e-9 * (high - low);
+        let tick = |value: f64| (value, value_label(value, high));
+        let ticks = |step: f64| multiples(step, low - slack..high + slack).map(tick).collect_vec();
+        let choices =
+            round_steps((high - low) / 8.0).map(ticks).filter(|ticks| (2..=11).contains(&ticks.len()));
+        Self { is_linear: true, is_cut: ends != [None; 2], ..Self::new(low..high, choices.collect()) }
     }
 
     /// Time ratios around 1, with room for the margin on both sides.
     pub fn ratios(ratios: impl IntoIterator<Item = f64>, margin: f64) -> Self {
+        Self::ratios_within(ratios, margin, [None; 2])
+    }
+
+    pub fn ratios_within(ratios: impl IntoIterator<Item = f64>, margin: f64, ends: Ends) -> Self {
         let range = padded(ratios.into_iter().map(f64::ln).chain([-1.5 * margin, 1.5 * margin]), 0.08, 0.01);
+        let range = limited(range, ends.map(|end| end.map(f64::ln)));
         let is_wide = range.end - range.start > 5f64.ln();
         let label = |ratio: f64| match trimmed(((ratio - 1.0) * 1e4).round().abs() / 100.0) {
             _ if is_wide => format!("{}×", trimmed(ratio)),
             zero if zero == "0" => zero,
             percent => format!("{}{percent}%", if ratio > 1.0 { "+" } else { "−" }),
         };
-        Self { choices: log_ticks(&range, label), range }
+        let choices = log_ticks(&range, label);
+        Self { is_cut: ends != [None; 2], ..Self::new(range, choices) }
+    }
+
+    pub fn position(&self, value: f64) -> f64 {
+        if self.is_linear { value } else { value.ln() }
+    }
+
+    /// How far along the axis a position lies. What lies outside, as a wide interval may, is at the edge.
+    pub fn share(&self, position: f64) -> f64 {
+        self.unbounded_share(position).clamp(0.0, 1.0)
+    }
+
+    fn unbounded_share(&self, position: f64) -> f64 {
+        (position - self.range.start) / (self.range.end - self.range.start)
+    }
+
+    /// Every label that may come to be drawn.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.choices.iter().flatten().map(|tick| tick.1.as_str())
     }
 
     /// Keeps the finest ticks whose labels do not touch along `length`.
@@ -143,7 +204,7 @@ impl Scale {
             (pair[1].0 - pair[0].0) * per_unit >= (extent(&pair[0].1) + extent(&pair[1].1)) / 2.0
         };
         let chosen = self.choices.iter().find(|ticks| ticks.windows(2).all(apart)).or(self.choices.last());
-        Self { range: self.range.clone(), choices: vec![chosen.cloned().unwrap_or_default()] }
+        Self { range: self.range.clone(), choices: vec![chosen.cloned().unwrap_or_default()], ..*self }
     }
 
     pub fn ticks(&self) -> &[(f64, String)] {
@@ -155,9 +216,10 @@ impl Ranged for Scale {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
 
-    /// What lies outside the range, as a wide interval may, is drawn at its edge.
+    /// On an axis that the user cut, a line keeps its slope and is clipped, so that no value seems to lie at the edge.
     fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
-        let share = ((value - self.range.start) / (self.range.end - self.range.start)).clamp(0.0, 1.0);
+        let share =
+            if self.is_cut { self.unbounded_share(*value).clamp(-100.0, 100.0) } else { self.share(*value) };
         from + (share * f64::from(to - from)).round() as i32
     }
 

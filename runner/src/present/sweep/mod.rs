@@ -4,11 +4,11 @@ pub mod tables;
 pub mod words;
 
 use super::plot::heat_map::HeatMap;
-use super::report::{Templates, sweep_page};
+use super::report::{Templates, sweep_page, unless_in_the_way};
 use crate::error::Result;
 use crate::files;
 use crate::judge::sweep::SweepResult;
-use crate::model::{Format, Preset};
+use crate::model::Preset;
 use crate::store::Manifest;
 use std::path::{Path, PathBuf};
 
@@ -23,13 +23,15 @@ pub fn write_all(
     for (sweep, map) in result.sweeps.iter().zip(&maps) {
         tables::write_pairs(&folder.join(format!("tables/pairs-{}.csv", sweep.cell)), sweep)?;
         if let Some(map) = map {
-            map.write(&folder.join("figures").join(&sweep.cell), &sweep.cell, Preset::Blog, Format::Svg)?;
+            let written =
+                map.write(&folder.join("figures").join(&sweep.cell), &sweep.cell, Preset::Blog, &[]);
+            unless_in_the_way(written)?;
         }
     }
     tables::write_nodes(&folder.join("tables/nodes.csv"), result)?;
     let faults = tables::faults(result);
     files::write(&folder.join("tables/faults.md"), faults.markdown())?;
-    files::write(&folder.join("tables/faults.tex"), faults.latex())?;
+    files::write(&folder.join("tables/faults.tex"), faults.latex(Preset::Column))?;
     files::write_json(&folder.join("sweep.json"), result)?;
     files::write(&folder.join("exclude.txt"), format!("{}\n", result.exclude))?;
     let page = folder.join("report.html");

@@ -1,0 +1,134 @@
+//! The numbers that a figure shows, and their columns in the CSV beside it.
+
+use super::selection::{Compared, Selection};
+use crate::judge::{Comparison, Ratio};
+use crate::model::Kind;
+use crate::present::plot::scale::Ends;
+use crate::present::results::{real_column, text_column, whole_column};
+use crate::stats::{Point, Verdict};
+use itertools::Itertools;
+use polars::prelude::Column;
+
+#[derive(Clone)]
+pub struct Number<'a> {
+    pub panel: String,
+    pub series: String,
+    pub cell: usize,
+    pub benchmark: &'a str,
+    pub point: Point,
+    /// For a ratio: where it is from, and the verdict on it alone.
+    pub judged: Option<(&'a Comparison, Verdict)>,
+    /// For a single launch.
+    pub round: Option<u32>,
+}
+
+impl<'a> Number<'a> {
+    fn new(cell: usize, benchmark: &'a str, point: Point) -> Self {
+        Self {
+            panel: String::new(),
+            series: String::new(),
+            cell,
+            benchmark,
+            point,
+            judged: None,
+            round: None,
+        }
+    }
+
+    pub fn lies_beyond(&self, [low, high]: Ends) -> bool {
+        low.is_some_and(|low| self.point.value < low) || high.is_some_and(|high| self.point.value > high)
+    }
+}
+
+impl<'a> Compared<'a> {
+    fn number(&self, size: Option<u64>, ratio: &Ratio) -> Number<'a> {
+        let comparison = self.comparison;
+        let point =
+            Point { size, value: ratio.slowdown, interval: ratio.interval, rounds: comparison.rounds };
+        Number {
+            judged: Some((comparison, ratio.verdict)),
+            ..Number::new(self.cell, &comparison.benchmark, point)
+        }
+    }
+
+    pub fn by_size(&self) -> impl Iterator<Item = Number<'a>> {
+        self.comparison.sizes.iter().map(|at| self.number(at.size_bytes, &at.ratio))
+    }
+
+    /// At one size, or without one over all of them.
+    pub fn at(&self, size: Option<u64>) -> Option<Number<'a>> {
+        match size {
+            Some(_) => self.by_size().find(|number| number.point.size == size),
+            None => Some(self.number(None, &self.comparison.overall)),
+        }
+    }
+}
+
+impl<'a> Selection<'a> {
+    /// What a chart shows of a cell, by size: its ratios, launches or averages.
+    pub fn numbers_of(&self, cell: usize) -> Vec<Number<'a>> {
+        let series = self.series(cell);
+        let number = |point| Number::new(cell, &series.benchmark, point);
+        let mut numbers = match self.kind {
+            Kind::Ratio => self
+                .compared
+                .iter()
+                .filter(|compared| compared.cell == cell)
+                .take(1)
+                .flat_map(Compared::by_size)
+                .collect(),
+            Kind::Box => {
+                let mut launches = Vec::new();
+                for row in &series.rows {
+                    for (&size, &value) in
+                        series.sizes.iter().zip(&row.values).filter(|(_, value)| **value > 0.0)
+                    {
+                        let point = Point { size, value, interval: None, rounds: series.rounds_at(size) };
+                        launches.push(Number { round: Some(row.round), ..number(point) });
+                    }
+                }
+                launches
+            }
+            _ => series.points(self.average).into_iter().map(number).collect_vec(),
+        };
+        numbers.retain(|number| self.shows(number.point.size));
+        numbers
+    }
+}
+
+pub fn columns(selection: &Selection, numbers: &[Number]) -> Vec<Column> {
+    let (cells, each) = (selection.cells(), || numbers.iter());
+    let bound = |side: usize| each().map(move |number| Some(number.point.interval?[side]));
+    let unit = |number: &Number| match number.judged {
+        Some(_) => Some("time ratio"),
+        None => Some(selection.series(number.cell).unit.symbol),
+    };
+    let mut columns = vec![
+        text_column(
+            "panel",
+            true,
+            each().map(|number| Some(&*number.panel).filter(|label| !label.is_empty())),
+        ),
+        text_column(
+            "series",
+            true,
+            each().map(|number| Some(&*number.series).filter(|label| !label.is_empty())),
+        ),
+        text_column("cell", true, each().map(|number| Some(&*cells[number.cell].id))),
+        text_column("benchmark", true, each().map(|number| Some(number.benchmark))),
+        whole_column("ranks", each().map(|number| cells[number.cell].axes.stated_ranks())),
+        whole_column("size_bytes", each().map(|number| number.point.size)),
+        real_column("value", each().map(|number| Some(number.point.value))),
+        real_column("low", bound(0)),
+        real_column("high", bound(1)),
+        text_column("unit", true, each().map(unit)),
+        whole_column("rounds", each().map(|number| Some(number.point.rounds as u64))),
+    ];
+    if selection.shows_ratios() {
+        columns.push(text_column("baseline", true, each().map(|number| Some(&*number.judged?.0.baseline))));
+        columns.push(text_column("verdict", true, each().map(|number| Some(number.judged?.1.word()))));
+    } else if selection.kind == Kind::Box {
+        columns.push(whole_column("round", each().map(|number| number.round.map(u64::from))));
+    }
+    columns
+}

@@ -1,0 +1,77 @@
+//! The figures that are written with a campaign's report.
+
+use crate::error::{Exit, Result};
+use crate::judge::Summary;
+use crate::model::{Average, Figure, Format, Kind, Matrix, Preset};
+use crate::note;
+use crate::present::plot::{figure::compose, paper};
+use crate::text::slug;
+use itertools::Itertools;
+use std::collections::HashSet;
+use std::path::Path;
+
+/// Of each benchmark, every kind that tells something the others do not; and one forest.
+fn usual(summary: &Summary) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    for name in summary.benchmarks() {
+        let measured = || summary.cells.iter().filter_map(|cell| Some((cell, cell.usable(name)?)));
+        let has_sizes = measured().any(|(_, series)| series.sizes.iter().any(Option::is_some));
+        let has_counts = !measured().map(|(cell, _)| cell.axes.stated_ranks()).all_equal();
+        let kinds = [
+            (Kind::Ratio, true),
+            (Kind::Bars, has_sizes),
+            (Kind::Box, true),
+            (Kind::Heatmap, has_sizes),
+            (Kind::Scaling, has_counts),
+        ];
+        let plain = Figure { name: Some(name.into()), benchmark: Some(name.into()), ..Figure::default() };
+        let of_kind =
+            |(kind, _)| Figure { name: Some(format!("{name}-{kind}")), kind: Some(kind), ..plain.clone() };
+        figures.push(plain.clone());
+        figures.extend(kinds.into_iter().filter(|(_, tells)| *tells).map(of_kind));
+    }
+    figures.push(Figure { name: Some("forest".into()), kind: Some(Kind::Forest), ..Figure::default() });
+    figures
+}
+
+/// A user's file where a figure would go costs that figure, and not the report.
+pub fn unless_in_the_way<T>(written: Result<T>) -> Result<()> {
+    match written {
+        Err(error) if error.exit == Exit::BadInput && !error.is_of_writing => {
+            note!("Note: {error}; {}", error.remedy);
+            Ok(())
+        }
+        written => written.map(drop),
+    }
+}
+
+/// The matrix's figures, or else the usual ones that fit. `preset` is for those that name none.
+pub fn write(
+    folder: &Path,
+    matrix: &Matrix,
+    summary: &Summary,
+    average: Average,
+    preset: Option<Preset>,
+) -> Result<()> {
+    let is_listed = !matrix.figures.is_empty();
+    let figures = if is_listed { matrix.figures.clone() } else { usual(summary) };
+    let mut taken = HashSet::new();
+    for (index, mut wanted) in figures.into_iter().enumerate() {
+        wanted.preset = wanted.preset.or(preset);
+        if wanted.format.is_empty() && preset.is_some_and(|preset| paper(preset).unit == "pt") {
+            wanted.format = vec![Format::Svg, Format::Pdf];
+        }
+        match compose(summary, matrix, &wanted, average) {
+            Ok(figure) => {
+                let name = wanted.name.as_deref().map_or(figure.default_name.clone(), slug);
+                let name = if taken.insert(name.clone()) { name } else { format!("{name}-{}", index + 1) };
+                unless_in_the_way(figure.write(&folder.join(name), &wanted.format))?;
+            }
+            Err(error) if is_listed => {
+                note!("Note: figure {} is left out: {error}; {}", index + 1, error.remedy)
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(())
+}

@@ -6,6 +6,7 @@ pub mod check_files;
 mod escape;
 pub mod explain_view;
 mod junit;
+mod latex;
 mod listing;
 mod overview;
 pub mod plan_view;

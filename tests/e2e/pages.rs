@@ -31,13 +31,13 @@ fn osu_output(loss: f64) -> String {
     iproduct!(0..5, tables).map(table).collect()
 }
 
-/// Thirty cells, of which one is slower and two fail, each in its own MPI's words.
+/// Thirty cells, of which one is slower and two die, each in its own MPI's words.
 fn study() -> (Scratch, Browser) {
     let scratch = Scratch::new();
     scratch.write("same", &osu_output(1.0));
     scratch.write("slow", &osu_output(1.4));
     for (name, error) in [("openmpi", CMA_DENIED), ("mpich", LINK_DENIED)] {
-        let start = "# OSU MPI Bandwidth Test v7.5\n# Size Bandwidth (MB/s)";
+        let start = "# OSU MPI Bandwidth Test v7.5\n# Size Bandwidth (MB/s)\n8 283.41";
         scratch.write(name, &format!("{start}\n{error}\nsrun: error: n1: task 1: Segmentation fault\n"));
     }
     scratch.sh(r#"for mpi in mpich openmpi mvapich; do for layout in 'nodes=1 ranks_per_node=2' 'nodes=2 ranks_per_node=1'; do
@@ -132,18 +132,21 @@ fn what_is_shown_belongs_to_the_filter_and_says_so() {
     assert_eq!((browser.visible("#benchmark-0 figure"), browser.visible("#findings")), (json!(1), json!(0)));
     browser.click("#verdict option[value='']");
 
-    browser.click("#status option[value=failed]");
+    browser.click("#status option[value=partial]");
     assert_eq!(browser.visible(".cell"), 2);
+    browser.click("#status option[value='']");
+
+    browser.click("select[name=target] option[value=host]");
+    assert_eq!(browser.visible("figure .chart"), 3 * 6);
     let has_no_curve = "[...document.querySelectorAll('.chart')].filter(chart => chart.checkVisibility()
         && !chart.querySelector('[data-texts]:not(.filtered)')).length";
     assert_eq!(browser.evaluate(has_no_curve), 0);
-    browser.click("#status option[value='']");
+    browser.click("select[name=target] option[value='']");
 
     for (mpi, own, other) in [("mpich", "UCX", "Read -1"), ("openmpi", "Read -1", "UCX")] {
         browser.click(&format!("select[name=mpi] option[value={mpi}]"));
         let findings = browser.texts("#findings").concat();
         assert!(findings.contains(own) && !findings.contains(other), "{findings}");
-        assert_eq!(findings.contains("no-proc-link"), mpi == "mpich", "{findings}");
     }
 
     browser.open(&scratch.path("history.html"));
@@ -153,6 +156,19 @@ fn what_is_shown_belongs_to_the_filter_and_says_so() {
     browser.become_paper();
     assert_has(&browser.texts("#scope"), "Filtered by mpi = openmpi: 10 of 30 cells, hiding 1 that broke.");
     assert_eq!(browser.console(), json!([]));
+}
+
+#[test]
+fn each_mpi_keeps_its_own_advice() {
+    let scratch = Scratch::new();
+    scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-1" c; mpimatrix report c"#);
+    let browser = Browser::start();
+    browser.open(&scratch.path("c/report.html"));
+    let advised =
+        || ["no-proc-link", "slows large"].map(|words| browser.texts("#findings")[0].contains(words));
+    assert_eq!(advised(), [true, true]);
+    browser.click("select[name=mpi] option[value=openmpi]");
+    assert_eq!(advised(), [false, true]);
 }
 
 #[test]
@@ -205,7 +221,7 @@ fn paper_gets_the_answers_figures_and_overheads_in_a_few_sheets() {
     assert_eq!(browser.visible("figure .chart"), 2 * 3 * 6);
     assert_has(&browser.texts(".values tr"), "1 MiB 40.0% slower +39.");
     assert!(!browser.texts("main")[0].contains('`'));
-    assert_has(&browser.texts("#findings .advice code"), "mode: sharens");
+    assert_has(&browser.texts("#findings .advice code"), "apptainer exec --sharens");
 }
 
 #[test]
@@ -231,7 +247,7 @@ fn a_large_page_builds_its_tables_and_its_links_land() {
     browser.settle();
     let rows = browser.texts(":target .values tr");
     assert_eq!((rows.len(), rows[0].as_str()), (202, "size time 95% interval"));
-    assert_eq!(rows[100], "100 B 2.00× slower +99.3% to +101%");
+    assert_eq!(rows[100], "100 B 2.00× slower +99.5% to +100%");
     assert_eq!(browser.console(), json!([]));
 }
 

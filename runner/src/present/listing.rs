@@ -41,8 +41,11 @@ pub fn tally<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Strin
 pub fn aside(comparison: &Comparison) -> Vec<String> {
     let lead = comparison.lead();
     let mean = lead.sizes.map(|_| format!("{} over all sizes", comparison.mean()));
-    let remark = Some(comparison.remark()).filter(|remark| !remark.is_empty() && *remark != lead.to_string());
-    mean.into_iter().chain(remark).collect()
+    let repeats_lead =
+        |clause: &str| lead.sizes.is_some_and(|sizes| clause.ends_with(&format!(" at {sizes}")));
+    let remark = comparison.remark();
+    let clauses = remark.split_terminator("; ").filter(|clause| !repeats_lead(clause));
+    mean.into_iter().chain(clauses.map(String::from)).collect()
 }
 
 pub fn in_words(comparison: &Comparison) -> String {

@@ -19,6 +19,8 @@ use crate::text::{change, pace, some_of};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+const MOST_CAMPAIGNS_ON_PAPER: usize = 60;
+
 /// Takes the place of a page that could not be made. It uses no template, since that may be what failed.
 pub fn error_page(error: &Error) -> String {
     format!(
@@ -217,7 +219,7 @@ fn trend_panel(history: &History, trend: &Trend, dates: &Scale, with_tables: boo
     });
     let mut values =
         Values::of(&curves, "Time by campaign".into(), &["campaign", "time", INTERVAL], with_tables);
-    values.printed = !trend.change_points.is_empty();
+    values.printed = !trend.change_points.is_empty() && trend.points.len() <= MOST_CAMPAIGNS_ON_PAPER;
     json!({
         "cell": trend.cell,
         "benchmark": trend.benchmark,

@@ -6,6 +6,7 @@ const byId = (id) => document.getElementById(id);
 const lineOf = (curve) => curve.querySelector(":scope > g > polyline");
 const words = (text = "") => text.split(" ").filter(Boolean);
 const textsOf = (curve) => curve.dataset.texts.split("\t").filter(Boolean);
+const controls = byId("controls");
 const filters = all("#controls select");
 const cells = all("[data-axes]").map((element) => ({
   element,
@@ -144,6 +145,7 @@ function showValues(event) {
 function openTarget() {
   const target = byId(location.hash.slice(1));
   if (!target) return;
+  document.body.classList.add("measured");
   if (target.closest(".filtered")) {
     filters.forEach((select) => (select.value = ""));
     applyFilters();
@@ -162,11 +164,17 @@ function followControls() {
   if (byId("singles")?.checked) toggleSingles({ target: byId("singles") });
 }
 
-const controls = byId("controls");
+// Nothing that a link or the Tab key reaches may lie under the filters, except they themselves.
+function keepClearOfControls() {
+  const covers = getComputedStyle(controls).position === "sticky" && !controls.contains(document.activeElement);
+  document.documentElement.style.scrollPaddingTop = `${covers ? controls.offsetHeight : 0}px`;
+}
+
 if (controls) {
   controls.hidden = false;
-  const keepClear = () => document.documentElement.style.setProperty("--controls", `${controls.offsetHeight}px`);
-  new ResizeObserver(keepClear).observe(controls);
+  new ResizeObserver(keepClearOfControls).observe(controls);
+  ["focusin", "focusout"].forEach((event) => controls.addEventListener(event, keepClearOfControls));
+  keepClearOfControls();
 }
 byId("singles")?.addEventListener("change", toggleSingles);
 filters.forEach((select) => select.addEventListener("change", applyFilters));

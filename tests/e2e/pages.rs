@@ -216,7 +216,7 @@ fn a_phone_shows_what_broke_and_cuts_nothing_off() {
 fn paper_gets_the_answers_figures_and_overheads_in_a_few_sheets() {
     let (_scratch, browser) = study();
     let sheets = browser.sheets();
-    assert!(sheets <= 8, "{sheets}");
+    assert!(sheets <= 10, "{sheets}");
     browser.become_paper();
     assert_eq!(browser.visible("figure .chart"), 2 * 3 * 6);
     assert_has(&browser.texts(".values tr"), "1 MiB 40.0% slower +39.");

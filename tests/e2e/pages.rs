@@ -237,6 +237,8 @@ fn a_large_page_builds_its_tables_and_its_links_land() {
     assert!(!scratch.read("c/report.html").contains("<caption>"));
     let browser = Browser::start();
     browser.open(&scratch.path("c/report.html"));
+    // Not every browser makes up for what grows above the window.
+    browser.evaluate("document.body.style.overflowAnchor = 'none'");
     browser.click("nav a[href='#cells']");
     browser.screenshot();
     let gap = edge(&browser, "#cells", "top") - edge(&browser, "#controls", "bottom");

@@ -233,3 +233,21 @@ fn cell_views<'a>(cells: &'a [CellResult], pairs: &[Pair], catalogue: &Catalogue
     };
     cells.iter().enumerate().map(view).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Campaign;
+
+    #[test]
+    fn remarks_stand_above_the_answers_as_text() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/format-2");
+        let campaign = Campaign::open(folder.as_ref()).unwrap();
+        let mut summary = Summary::of(&campaign).unwrap();
+        summary.remarks.push("Only `mpi=<a>` is shown.".into());
+        let page =
+            render(&campaign.manifest, &summary, &Templates::load(None).unwrap(), Average::Trimmed).unwrap();
+        let (above, _) = page.split_once("id=\"answers\"").unwrap();
+        assert!(above.contains("Only <code>mpi=&lt;a&gt;</code> is shown."));
+    }
+}

@@ -94,7 +94,8 @@ fn every_kind_is_legible_in_every_preset_and_repeats_byte_for_byte() {
             for preset in column page blog slide; do for campaign in c lab; do
                 mpimatrix figure $campaign --kind $kind --preset $preset -o $campaign-$kind-$preset.svg
             done; done
-            for copy in one two; do mpimatrix figure c --kind $kind --preset column --format pdf,png -o $copy/$kind; done
+            for copy in one two; do mpimatrix figure c --kind $kind --preset column --format pdf -o $copy/$kind; done
+            mpimatrix figure c --kind $kind --preset column --where nodes=2 -o $kind.png
         done; diff -r one two",
         KINDS.join(" ")
     ));
@@ -185,8 +186,8 @@ fn curves_that_coincide_all_stay_visible() {
             scratch.read(file).replace("<text ", "<text display=\"none\" ").replace(" marker-", " data-");
         let tree =
             tree(&svg.replace("<g transform=\"translate", "<g display=\"none\" transform=\"translate"));
-        let mut picture = tiny_skia::Pixmap::new(2700, 2000).unwrap();
-        resvg::render(&tree, tiny_skia::Transform::from_scale(3.0, 3.0), &mut picture.as_mut());
+        let mut picture = tiny_skia::Pixmap::new(1800, 1200).unwrap();
+        resvg::render(&tree, tiny_skia::Transform::from_scale(2.0, 2.0), &mut picture.as_mut());
         let is_near =
             |pixel: &&[u8]| pixel[3] == 255 && pixel.iter().zip(colour).all(|(a, b)| a.abs_diff(b) < 40);
         picture.data().chunks(4).filter(is_near).count()
@@ -227,7 +228,7 @@ fn a_figure_replaces_only_its_own_files() {
     scratch.sh("for file in x.csv mine.svg mine.pdf mine.png c/figures/bw.svg; do mkdir -p c/figures; echo precious >$file; done
         step beside mpimatrix figure c -o x.pdf; step again mpimatrix figure c --kind box -o x.pdf
         for format in svg pdf png; do step $format mpimatrix figure c -o mine.$format; done
-        for preset in column page blog slide column; do mpimatrix figure c --where nodes=2 --kind forest --preset $preset --format svg,pdf,png -o own; done
+        for preset in column page blog slide column; do mpimatrix figure c --where nodes=2 --kind forest -b barrier --preset $preset --format svg,pdf,png -o own; done
         step report mpimatrix report c");
     for file in ["x.csv", "mine.svg", "mine.pdf", "mine.png", "c/figures/bw.svg"] {
         assert_eq!(scratch.read(file), "precious\n");

@@ -153,6 +153,6 @@ fn templates_are_replaced_one_by_one() {
     scratch.write("broken/report.hbs", "{{#each cells}}");
     scratch.sh("mpimatrix import full -o c --set mpi=a; mpimatrix report c --templates own; step broken mpimatrix report c --templates broken");
     assert!(scratch.read("c/report.html").ends_with("<h1>c</h1>\n[a_osu is ok]"));
-    assert!(scratch.read("c/tables/bw.tex").contains(r"a\_osu & 100 &"));
+    assert!(scratch.read("c/tables/bw.tex").contains(r"a\_\allowbreak{}osu & \raggedleft 100 &"));
     scratch.assert_step("broken", 2, &["a template does not work"]);
 }

@@ -39,7 +39,7 @@ pub fn markdown(text: &str) -> String {
 }
 
 /// What pdfLaTeX sets without a package.
-fn is_in_latex(c: char) -> bool {
+pub fn is_in_latex(c: char) -> bool {
     c.is_ascii() || "µ°±×–—…→".contains(c) || (('À'..='ÿ').contains(&c) && !"ÐðÞþ".contains(c))
 }
 

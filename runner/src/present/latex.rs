@@ -1,7 +1,6 @@
 //! A table as LaTeX that needs no package and fits a preset's width.
 
 use super::escape;
-use super::plot::{paper, text_width};
 use super::table::Table;
 use crate::model::Preset;
 use itertools::Itertools;
@@ -9,22 +8,38 @@ use itertools::Itertools;
 /// In points, whatever the document's own size.
 const FONT_SIZE: f64 = 8.0;
 const COLUMN_GAP: f64 = 6.0;
-/// Computer Modern, the widest of the usual text fonts, is this much narrower than the figures' font.
-const NARROWER: f64 = 0.9;
+/// Those of LaTeX's own two-column article, which is narrower than the presets and than publishers' classes.
+const COLUMN_WIDTH: f64 = 229.0;
+const PAGE_WIDTH: f64 = 469.0;
 const LONGEST_UNBROKEN: usize = 13;
 /// A tabular cannot break across pages, so a longer table becomes several.
 const MOST_LINES: usize = 56;
 
+/// In Computer Modern, the widest of the usual text fonts, and on the generous side.
 fn width(text: &str) -> f64 {
-    // A minus sign is as wide as a plus.
-    NARROWER * text_width(&text.replace('-', "+"), FONT_SIZE)
+    let in_ems = |c: char| match c {
+        'i' | 'l' | '.' | ',' | ':' | ';' => 0.30,
+        ' ' | 'f' | 'j' => 0.36,
+        'r' | 's' | 't' | 'I' | '(' | ')' | '_' => 0.43,
+        'c' | 'e' | 'z' => 0.48,
+        '0'..='9' | 'a' | 'g' | 'o' | '/' => 0.54,
+        'm' | 'w' | '%' => 0.89,
+        'a'..='z' => 0.60,
+        'M' | 'W' => 1.1,
+        _ if c.is_ascii() => 0.84,
+        _ if escape::is_in_latex(c) => 1.07,
+        // It may stand as its code point.
+        _ => 4.9,
+    };
+    text.chars().map(in_ems).sum::<f64>() * FONT_SIZE
 }
 
 /// The pieces of a word between which a line may break.
 fn pieces(word: &str) -> Vec<String> {
-    let short =
-        |part: &str| part.chars().collect_vec().chunks(LONGEST_UNBROKEN).map(String::from_iter).collect_vec();
-    let parts = if word.contains(char::is_alphabetic) { &['_', '.'][..] } else { &[] };
+    let is_wide = word.chars().any(|c| !escape::is_in_latex(c));
+    let longest = if is_wide { 1 } else { LONGEST_UNBROKEN };
+    let short = |part: &str| part.chars().collect_vec().chunks(longest).map(String::from_iter).collect_vec();
+    let parts = if word.contains(char::is_alphabetic) { &['_', '.', '-'][..] } else { &[] };
     word.split_inclusive(parts).flat_map(short).collect()
 }
 
@@ -48,8 +63,9 @@ impl Column {
         let least = all_pieces.map(|piece| width(&piece)).fold(0.0, f64::max);
         let is_number =
             |field: &String| field.is_empty() || field.trim_end_matches('%').parse::<f64>().is_ok();
-        // A header breaks before a field does.
-        let natural = fields().map(|field| width(field)).fold(least, f64::max);
+        // A header's unit goes on a line of its own.
+        let title = table.header[index].split(" (").map(width);
+        let natural = fields().map(|field| width(field)).chain(title).fold(least, f64::max);
         Self { natural, least, is_numeric: fields().all(is_number) }
     }
 }
@@ -69,7 +85,7 @@ fn lines(field: &str, room: f64) -> usize {
 
 /// Where the columns do not fit side by side, the leading ones become a heading over the rows that share them.
 pub fn render(table: &Table, preset: Preset) -> String {
-    let room = paper(if preset == Preset::Page { preset } else { Preset::Column }).width - 1.0;
+    let room = if preset == Preset::Page { PAGE_WIDTH } else { COLUMN_WIDTH };
     let columns = (0..table.header.len()).map(|index| Column::of(table, index)).collect_vec();
     // A cell and its baseline belong together.
     let keys = 1 + usize::from(table.header.get(1).is_some_and(|name| name == "baseline"));
@@ -165,7 +181,7 @@ mod tests {
 
     #[test]
     fn a_table_fits_its_preset_and_keeps_every_field() {
-        for (preset, width, headings) in [(Preset::Column, 241.0, 2), (Preset::Page, 504.0, 0)] {
+        for (preset, width, headings) in [(Preset::Column, 229.0, 2), (Preset::Page, 469.0, 0)] {
             let latex = render(&verdicts(8), preset);
             assert!((0.8 * width..=width).contains(&total_width(&latex)), "{latex}");
             assert_eq!(latex.matches(r"\multicolumn").count(), headings, "{latex}");

@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, UNITS, text_width};
 use super::lettering::GroupLabels;
-use super::marks::{Locate, Shape, Turn, cross, ideal_line, line_width, rectangle};
+use super::marks::{Locate, Shape, Turn, cross, ideal_line, intervals, line_width, rectangle};
 use super::scale::Scale;
 use super::style::{self, INK};
 use crate::present::escape;
@@ -148,6 +148,14 @@ impl<'a> Chart<'a> {
         if !self.ideal.is_empty() {
             let through = self.ideal.iter().map(|&(x, value)| locate(x, value)).collect_vec();
             canvas.raw(&ideal_line(&through, canvas.font_size()));
+        }
+        let band = |curve: &Curve, has_edges: bool| match self.shape {
+            Shape::Lines => intervals(&locate, curve, canvas.font_size(), has_edges),
+            _ => String::new(),
+        };
+        // In a figure all bands lie below all lines. A page hides a curve with its band.
+        for curve in self.curves.iter().filter(|_| !for_report) {
+            canvas.raw(&band(curve, self.curves.len() <= 3));
         }
         // The solid line lies lowest, whatever the legend's order.
         for (place, curve) in self.curves.iter().sorted_by_key(|curve| curve.slot).enumerate() {

@@ -99,7 +99,7 @@ impl Shape {
         let (slot, font) = (curve.slot, canvas.font_size());
         let each = |draw: &dyn Fn(&Mark) -> String| curve.marks.iter().map(draw).collect();
         canvas.raw(&match self {
-            Self::Lines => intervals(locate, curve, font) + &line(locate, curve, font, turn),
+            Self::Lines => line(locate, curve, font, turn),
             Self::Points(width) => each(&|mark| {
                 let marker = markers(slot, &[locate(mark.x, mark.value)], line_width(font).into());
                 error_bar(locate, mark, width, &style::css_colour(slot), font) + &marker
@@ -121,7 +121,8 @@ impl Shape {
     }
 }
 
-fn intervals(locate: Locate, curve: &Curve, font: f64) -> String {
+/// The band around a line. In grey it shows by its edges, but many of those would be a tangle.
+pub fn intervals(locate: Locate, curve: &Curve, font: f64, has_edges: bool) -> String {
     let colour = style::css_colour(curve.slot);
     let band = |run: &[Mark]| {
         let edge =
@@ -129,7 +130,14 @@ fn intervals(locate: Locate, curve: &Curve, font: f64) -> String {
         let path = format!("M{}", points(edge(0).chain(edge(1).rev())));
         match run {
             [_] => stroke(&path, &colour, line_width(font).into(), " opacity=\"0.7\""),
-            _ => format!("<path d=\"{path}\" fill=\"{colour}\" opacity=\"0.13\"/>"),
+            _ => {
+                let edges =
+                    has_edges.then(|| stroke(&format!("{path}z"), &colour, font / 20.0, " opacity=\"0.7\""));
+                format!(
+                    "<path d=\"{path}\" fill=\"{colour}\" opacity=\"0.13\"/>{}",
+                    edges.unwrap_or_default()
+                )
+            }
         }
     };
     let runs = curve.marks.chunk_by(|a, b| a.interval.is_some() == b.interval.is_some());

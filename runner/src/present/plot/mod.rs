@@ -18,7 +18,6 @@ pub mod style;
 mod tiles;
 mod wording;
 
-pub use canvas::text_width;
 pub use chart::{Chart, Curve, Mark};
 pub use frame::paper;
 pub use marks::Shape;

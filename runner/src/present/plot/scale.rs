@@ -20,6 +20,9 @@ pub struct Scale {
 /// The least and the greatest value to show, where the user chose them.
 pub type Ends = [Option<f64>; 2];
 
+/// Keeps a difference of a percent from filling a chart.
+pub const LEAST_PADDING: f64 = 0.03;
+
 /// An empty message sits one step below one byte.
 pub fn size_position(size: u64) -> f64 {
     if size == 0 { -1.0 } else { (size as f64).log2() }
@@ -136,11 +139,11 @@ impl Scale {
     }
 
     pub fn values(values: impl IntoIterator<Item = f64>) -> Self {
-        Self::logarithmic(values, [None; 2])
+        Self::logarithmic(values, LEAST_PADDING, [None; 2])
     }
 
-    pub fn logarithmic(values: impl IntoIterator<Item = f64>, ends: Ends) -> Self {
-        let range = padded(values.into_iter().map(f64::ln), 0.06, 0.03);
+    pub fn logarithmic(values: impl IntoIterator<Item = f64>, least_padding: f64, ends: Ends) -> Self {
+        let range = padded(values.into_iter().map(f64::ln), 0.06, least_padding);
         let range = limited(range, ends.map(|end| end.map(f64::ln)));
         let choices = log_ticks(&range, |value| value_label(value, range.end.exp()));
         Self { is_cut: ends != [None; 2], ..Self::new(range, choices) }

@@ -7,7 +7,7 @@ use super::{Drawing, caption, frame};
 use crate::error::{Error, Result};
 use crate::model::{Axes, Axis, Ideal, Kind, Spacing, Unit};
 use crate::present::plot::grouping::{self, Grouping, Wishes, group};
-use crate::present::plot::scale::{Ends, size_position};
+use crate::present::plot::scale::{Ends, LEAST_PADDING, size_position};
 use crate::present::plot::sheet::{Panel, Sheet};
 use crate::present::plot::{Curve, Mark, Scale, Shape, curves};
 use indexmap::IndexSet;
@@ -235,7 +235,9 @@ impl<'a, 'b> Plan<'a, 'b> {
             Spacing::Log if is_from_zero => {
                 Err(Error::input("a log scale has no zero", "raise the lower limit"))
             }
-            Spacing::Log => Ok(Scale::logarithmic(values, ends)),
+            // A box is about the spread, however small that is.
+            Spacing::Log if selection.kind == Kind::Box => Ok(Scale::logarithmic(values, 0.001, ends)),
+            Spacing::Log => Ok(Scale::logarithmic(values, LEAST_PADDING, ends)),
         }
     }
 

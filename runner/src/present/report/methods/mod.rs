@@ -67,11 +67,11 @@ fn subject(manifest: &Manifest, measured: &[&CellResult], is_imported: bool) -> 
         sizes.map_or(names.clone(), |sizes| format!("{names} (messages of {sizes})"))
     };
     format!(
-        "We {} {} in {} with mpimatrix {}.",
-        if is_imported { "analysed" } else { "measured" },
-        benchmarks.iter().map(|own| own.0).unique().map(with_span).join(", and "),
-        count(measured.len(), "configuration"),
+        "With mpimatrix {} we {} {}: {}.",
         manifest.provenance.mpimatrix,
+        if is_imported { "analysed" } else { "measured" },
+        count(measured.len(), "configuration"),
+        benchmarks.iter().map(|own| own.0).unique().map(with_span).join("; "),
     )
 }
 

@@ -67,7 +67,7 @@ fn launching(manifest: &Manifest, cells: &[&CellResult]) -> String {
     let order =
         if is_shuffled { format!(" of shuffled order (seed {})", manifest.seed) } else { String::new() };
     format!(
-        "Runs were launched by {} with {} (nodes × ranks per node), in {}{order}.",
+        "Runs were launched by {} on {} nodes × ranks per node, in {}{order}.",
         listed(launchers.sorted(), "or"),
         listed(layouts, "or"),
         repeats(cells, "round"),

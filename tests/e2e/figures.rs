@@ -247,7 +247,12 @@ fn the_methods_text_of_an_import_claims_no_run() {
     let scratch = with_campaign();
     scratch.sh("head -n 27 same2 >once; for target in host container; do mpimatrix import once -o single --set target=$target; done
         mpimatrix report c; mpimatrix report single --average median");
-    insta::assert_snapshot!(scratch.read("c/methods.txt") + "\n" + &scratch.read("single/methods.txt"));
+    insta::assert_snapshot!(
+        ["c", "single"]
+            .map(|name| scratch.read(&format!("{name}/methods.txt")))
+            .join("\n")
+            .replace(env!("CARGO_PKG_VERSION"), "VERSION")
+    );
 }
 
 #[test]

@@ -159,8 +159,8 @@ impl<'a> Chart<'a> {
         }
         // The solid line lies lowest, whatever the legend's order.
         for (place, curve) in self.curves.iter().sorted_by_key(|curve| curve.slot).enumerate() {
-            canvas
-                .raw(&format!("<g{}>", if for_report { script_data(&locate, curve) } else { String::new() }));
+            let opening = || format!("<g{}>{}", script_data(&locate, curve), band(curve, false));
+            canvas.raw(&if for_report { opening() } else { "<g>".into() });
             self.shape.draw(
                 canvas,
                 &locate,

@@ -12,7 +12,7 @@ pub fn widest<'a>(lines: impl IntoIterator<Item = &'a String>, font: f64) -> f64
     lines.into_iter().map(|line| text_width(line, font)).fold(0.0, f64::max)
 }
 
-/// Breaks text into lines of at most `width`: at commas if that will do, otherwise at spaces, and
+/// Breaks text into lines of at most `width`: a list at commas if that will do, otherwise at spaces, and
 /// within a word that is too long by itself.
 pub fn wrap(text: &str, width: f64, font: f64) -> Vec<String> {
     let fits = |text: &str| text_width(text, font) <= width;
@@ -27,8 +27,11 @@ pub fn wrap(text: &str, width: f64, font: f64) -> Vec<String> {
         word.split_inclusive(['_', '.', '-', '/']).flat_map(letters).coalesce(joining("")).collect_vec()
     };
     let clauses = text.split_inclusive(", ").map(str::trim);
-    let pieces =
-        if clauses.clone().all(fits) { clauses.collect_vec() } else { text.split_whitespace().collect() };
+    let pieces = if !text.ends_with('.') && clauses.clone().all(fits) {
+        clauses.collect_vec()
+    } else {
+        text.split_whitespace().collect()
+    };
     pieces.into_iter().flat_map(broken).coalesce(joining(" ")).collect()
 }
 

@@ -121,27 +121,30 @@ impl Shape {
     }
 }
 
+/// Whether an interval's end lies beyond the axis, and so must not look as if it were at its edge.
+fn is_open(locate: Locate, x: f64, end: f64) -> bool {
+    [0.0, f64::MAX].iter().any(|&beyond| locate(x, beyond) == locate(x, end))
+}
+
 /// The band around a line. In grey it shows by its edges, but many of those would be a tangle.
 pub fn intervals(locate: Locate, curve: &Curve, font: f64, has_edges: bool) -> String {
-    let colour = style::css_colour(curve.slot);
-    let band = |run: &[Mark]| {
-        let edge =
-            |side: usize| run.iter().filter_map(move |mark| Some(locate(mark.x, mark.interval?[side])));
-        let path = format!("M{}", points(edge(0).chain(edge(1).rev())));
-        match run {
-            [_] => stroke(&path, &colour, line_width(font).into(), " opacity=\"0.7\""),
-            _ => {
-                let edges =
-                    has_edges.then(|| stroke(&format!("{path}z"), &colour, font / 20.0, " opacity=\"0.7\""));
-                format!(
-                    "<path d=\"{path}\" fill=\"{colour}\" opacity=\"0.13\"/>{}",
-                    edges.unwrap_or_default()
-                )
+    let (colour, mut markup, mut edges) = (style::css_colour(curve.slot), String::new(), String::new());
+    for run in curve.marks.chunk_by(|a, b| a.interval.is_some() == b.interval.is_some()) {
+        let edge = |side: usize| run.iter().filter_map(move |mark| Some((mark.x, mark.interval?[side])));
+        let outline = edge(0).chain(edge(1).rev()).map(|(x, end)| locate(x, end)).collect_vec();
+        let path = format!("M{}", points(outline.iter().copied()));
+        markup += &match outline.len() {
+            0 => continue,
+            2 => stroke(&path, &colour, line_width(font).into(), " opacity=\"0.7\""),
+            _ => format!("<path d=\"{path}\" fill=\"{colour}\" opacity=\"0.13\"/>"),
+        };
+        for (from, to) in [0, 1].into_iter().flat_map(|side| edge(side).zip(edge(side).skip(1))) {
+            if has_edges && !is_open(locate, from.0, from.1) && !is_open(locate, to.0, to.1) {
+                edges += &format!("M{}", points([from, to].map(|(x, end)| locate(x, end))));
             }
         }
-    };
-    let runs = curve.marks.chunk_by(|a, b| a.interval.is_some() == b.interval.is_some());
-    runs.filter(|run| run[0].interval.is_some()).map(band).collect()
+    }
+    if edges.is_empty() { markup } else { markup + &stroke(&edges, &colour, font / 20.0, " opacity=\"0.7\"") }
 }
 
 fn line(locate: Locate, curve: &Curve, font: f64, turn: Option<Turn>) -> String {
@@ -171,8 +174,9 @@ fn error_bar(locate: Locate, mark: &Mark, width: f64, colour: &str, font: f64) -
     let Some([low, high]) = mark.interval else { return String::new() };
     let ((x, bottom), (_, top)) = (locate(mark.x, low), locate(mark.x, high));
     let arm = (locate(mark.x + 0.2 * width, low).0 - x).min((0.4 * font) as i32);
-    let path = format!("M{x},{top}V{bottom}m-{arm},0h{cap}m0,{}h-{cap}", top - bottom, cap = 2 * arm);
-    stroke(&path, colour, font / 9.0, "")
+    let closed = [(low, bottom), (high, top)].into_iter().filter(|end| !is_open(locate, mark.x, end.0));
+    let caps = closed.map(|(_, y)| format!("M{},{y}h{}", x - arm, 2 * arm)).join("");
+    stroke(&format!("M{x},{top}V{bottom}{caps}"), colour, font / 9.0, "")
 }
 
 /// The launches stand from left to right in the order of their rounds, so a drift shows.

@@ -41,6 +41,11 @@ fn filled(outline: &str, colour: (u8, u8, u8)) -> String {
     format!("<path d=\"{outline}\" fill=\"{}\"/>", paint(colour))
 }
 
+/// Marks a tile at its upper right.
+fn corner((right, top): (f64, f64), side: f64) -> String {
+    format!("<path d=\"M{right:.0},{top:.0}h-{side:.0}l{side:.0},{side:.0}z\"/>")
+}
+
 fn in_short(slowdown: f64) -> String {
     match ((slowdown - 1.0) * 100.0).round() {
         _ if slowdown >= 9.95 => format!("{slowdown:.0}×"),
@@ -80,7 +85,10 @@ impl Tiles {
                 if place == 0 { format!("+{}", self.margin) } else { in_short(least).replace(".0", "") };
             keys.push(key(colour, format!("over {step}")));
         }
-        keys.push(Key { sign: stroke(&outline, "currentColor", font / 7.0, ""), label: "proven".into() });
+        keys.push(Key {
+            sign: filled(&outline, WITHIN_MARGIN) + &corner((0.8 * font, -0.5 * font), 0.6 * font),
+            label: "proven".into(),
+        });
         keys
     }
 
@@ -160,14 +168,14 @@ impl Tiles {
         let inset = |by: f64| rectangle([across[0] + by, across[1] - by], [down[0] + by, down[1] - by]);
         let (x, y) = ((across[0] + across[1]) / 2.0, (down[0] + down[1]) / 2.0);
         canvas.raw(&filled(&inset(font / 28.0), colour));
+        let is_dark = colour != WITHIN_MARGIN && tile.slowdown > DARK_FROM;
+        canvas.raw(if is_dark { "<g fill=\"#fff\">" } else { "<g>" });
         if tile.is_proven {
-            canvas.raw(&stroke(&inset(font / 9.0), "currentColor", font / 7.0, ""));
+            let side = (0.55 * font).min(0.6 * (across[1] - across[0]));
+            canvas.raw(&corner((across[1] - font / 7.0, down[0] + font / 7.0), side));
         }
         if has_number {
-            let is_dark = colour != WITHIN_MARGIN && tile.slowdown > DARK_FROM;
-            canvas.raw(if is_dark { "<g fill=\"#fff\">" } else { "<g>" });
             canvas.lines(&[in_short(tile.slowdown)], 0.85 * font, (x, y), "middle");
-            canvas.raw("</g>");
         } else if colour == FASTER {
             let arm = (0.3 * font).min(0.3 * (across[1] - across[0]));
             canvas.raw(&stroke(
@@ -177,5 +185,6 @@ impl Tiles {
                 "",
             ));
         }
+        canvas.raw("</g>");
     }
 }

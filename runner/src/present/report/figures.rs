@@ -10,8 +10,8 @@ use itertools::Itertools;
 use std::collections::HashSet;
 use std::path::Path;
 
-/// Of each benchmark, every kind that tells something the others do not; and one forest.
-fn usual(summary: &Summary) -> Vec<Figure> {
+/// Of each benchmark, every kind that tells something the others do not; and the forest, whole if it `fits`.
+fn usual(summary: &Summary, fits: impl Fn(&Figure) -> bool) -> Vec<Figure> {
     let mut figures = Vec::new();
     for name in summary.benchmarks() {
         let measured = || summary.cells.iter().filter_map(|cell| Some((cell, cell.usable(name)?)));
@@ -30,7 +30,18 @@ fn usual(summary: &Summary) -> Vec<Figure> {
         figures.push(plain.clone());
         figures.extend(kinds.into_iter().filter(|(_, tells)| *tells).map(of_kind));
     }
-    figures.push(Figure { name: Some("forest".into()), kind: Some(Kind::Forest), ..Figure::default() });
+    let forest = Figure { name: Some("forest".into()), kind: Some(Kind::Forest), ..Figure::default() };
+    let part = |name: &str| Figure {
+        name: Some(format!("{name}-forest")),
+        benchmark: Some(name.into()),
+        against: summary.comparisons.first().and_then(|first| first.axis.parse().ok()),
+        ..forest.clone()
+    };
+    figures.extend(if fits(&forest) {
+        vec![forest.clone()]
+    } else {
+        summary.benchmarks().into_iter().map(part).collect()
+    });
     figures
 }
 
@@ -53,8 +64,10 @@ pub fn write(
     average: Average,
     preset: Option<Preset>,
 ) -> Result<()> {
+    let fits =
+        |wanted: &Figure| compose(summary, matrix, &Figure { preset, ..wanted.clone() }, average).is_ok();
     let is_listed = !matrix.figures.is_empty();
-    let figures = if is_listed { matrix.figures.clone() } else { usual(summary) };
+    let figures = if is_listed { matrix.figures.clone() } else { usual(summary, fits) };
     let mut taken = HashSet::new();
     for (index, mut wanted) in figures.into_iter().enumerate() {
         wanted.preset = wanted.preset.or(preset);

@@ -217,7 +217,10 @@ impl<'a, 'b> Plan<'a, 'b> {
             Ideal::Linear => -1.0,
         };
         let doublings = (0..=32).map(|step| span * f64::from(step) / 32.0);
-        doublings.map(|doublings| (first.x + doublings, first.value * (slope * doublings).exp2())).collect()
+        doublings
+            .filter(|_| span > 0.0)
+            .map(|doublings| (first.x + doublings, first.value * (slope * doublings).exp2()))
+            .collect()
     }
 
     fn value_scale(&self, panels: &[Panel], ends: Ends) -> Result<Scale> {

@@ -6,8 +6,9 @@ use super::selection::{Compared, Selection};
 use super::{Drawing, caption, frame};
 use crate::error::Result;
 use crate::present::plot::forest::{Forest, Row};
-use crate::present::plot::grouping::{Wishes, group};
+use crate::present::plot::grouping::{PANEL_AXES, Wishes, group};
 use crate::present::plot::{Curve, Mark, Scale, curves};
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 pub fn forest<'a>(selection: &Selection<'a>) -> Result<Drawing<'a>> {
@@ -15,20 +16,28 @@ pub fn forest<'a>(selection: &Selection<'a>) -> Result<Drawing<'a>> {
     let (wording, varying) = (&selection.wording, varying_here(selection));
     let axes = |compared: &Compared| &selection.cells()[compared.cell].axes;
     let baselines = selection.compared.iter().map(|compared| &compared.baseline).unique().collect_vec();
+    // Under a heading for their MPI and layout, the rows of one benchmark need few words.
+    let (mut outer, mut inner): (Vec<_>, Vec<_>) = varying.iter().partition(|axis| PANEL_AXES.contains(axis));
+    if inner.is_empty() {
+        inner.append(&mut outer);
+    }
+    let outer_values = |compared: &Compared| axes(compared).keeping(|axis| outer.contains(&axis));
+    let headings: IndexSet<_> = selection.compared.iter().map(outer_values).collect();
     let place = |compared: &&Compared| {
         let baseline = baselines.iter().position(|baseline| **baseline == compared.baseline);
         let benchmark = selection.benchmarks.iter().position(|name| *name == compared.comparison.benchmark);
-        (baseline, wording.rank(axes(compared), &varying), compared.cell, benchmark)
+        let heading = (wording.rank(axes(compared), &outer), headings.get_index_of(&outer_values(compared)));
+        (baseline, heading, wording.rank(axes(compared), &inner), compared.cell, benchmark)
     };
     let (mut rows, mut numbers) = (Vec::new(), Vec::new());
     for compared in selection.compared.iter().sorted_by_cached_key(place) {
         let Some(number) = compared.at(size) else { continue };
         let against =
             if baselines.len() > 1 { format!("against {}", compared.baseline) } else { String::new() };
-        let cell = wording.of(axes(compared), &varying);
+        let heading = |shown| format!("{} {against}", wording.of(axes(compared), shown)).trim().to_string();
         let (heading, label) = match selection.only_benchmark() {
-            Some(_) => (against, cell),
-            None => (format!("{cell} {against}").trim().into(), wording.benchmark(number.benchmark).into()),
+            Some(_) => (heading(&outer), wording.of(axes(compared), &inner)),
+            None => (heading(&varying), wording.benchmark(number.benchmark).into()),
         };
         let (point, comparison) = (number.point, compared.comparison);
         rows.push(Row {

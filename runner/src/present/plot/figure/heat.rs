@@ -8,7 +8,7 @@ use super::{Drawing, caption, frame};
 use crate::error::{Error, Result};
 use crate::model::{Axes, Axis, Bytes, Dimension};
 use crate::present::plot::curves::SIZE_TITLE;
-use crate::present::plot::grouping::{Wishes, group};
+use crate::present::plot::grouping::{PANEL_AXES, Wishes, group};
 use crate::present::plot::tiles::{Grid, Tile, Tiles};
 use crate::stats::Verdict;
 use itertools::Itertools;
@@ -75,6 +75,17 @@ impl Side {
     }
 }
 
+/// A grid for each MPI and layout, where that leaves something for the rows to tell apart.
+fn usual_panels(selection: &Selection, mut free: Vec<Axis>) -> Vec<Axis> {
+    let has_rows = free.iter().any(|axis| !PANEL_AXES.contains(axis));
+    free.retain(|axis| PANEL_AXES.contains(axis));
+    let grids = selection
+        .chosen
+        .iter()
+        .map(|&cell| selection.cells()[cell].axes.keeping(|axis| free.contains(&axis)));
+    if has_rows && grids.unique().count() <= MOST_PANELS { free } else { Vec::new() }
+}
+
 /// Columns, rows and grids. A side that is not named takes the sizes, or else the axes that are left.
 fn sides(selection: &Selection) -> Result<[Side; 3]> {
     let (wanted, varying) = (selection.wanted, varying_here(selection));
@@ -87,7 +98,12 @@ fn sides(selection: &Selection) -> Result<[Side; 3]> {
         let is_left = |axis: &&Axis| taken.iter().all(|side| !side.axes().contains(axis));
         varying.iter().filter(is_left).copied().collect_vec()
     };
-    let panels = Side::Cells(wanted.panels.clone());
+    let panels = if wanted.panels.is_empty() {
+        usual_panels(selection, left(&x.iter().chain(&y).collect_vec()))
+    } else {
+        wanted.panels.clone()
+    };
+    let panels = Side::Cells(panels);
     let has_sizes = selection.has_sizes() && wanted.size.is_none();
     let (x, y) = match (x, y) {
         (Some(x), Some(y)) => (x, y),
@@ -159,8 +175,8 @@ pub fn map<'a>(selection: &Selection<'a>) -> Result<Drawing<'a>> {
         selection.scope(&group(selection.cells(), &selection.chosen, &wishes).common),
     ];
     let proof = match is_by_size || size.is_some() {
-        true => "A tile without a frame may be noise.",
-        false => "A frame marks a proven difference at some size.",
+        true => "A tile without a mark may be noise.",
+        false => "A mark stands for a proven difference at some size.",
     };
     let tiles = Tiles {
         frame: frame(selection, title, caption::of(selection, &numbers, proof)),

@@ -62,6 +62,21 @@ pub fn write_with(path: &Path, mode: u32, fill: impl FnOnce(&mut fs::File) -> Re
     file.persist(path).map(drop).writing(path)
 }
 
+/// Copies a file or a folder, and what its links point to.
+pub fn copy(source: &Path, copy: &Path) -> Result<()> {
+    fs::create_dir_all(copy.parent().unwrap_or(copy)).writing(copy)?;
+    let copied = std::process::Command::new("cp").args(["-RL", "--"]).args([source, copy]).output();
+    let copied = copied.reading(source)?;
+    if copied.status.success() {
+        return Ok(());
+    }
+    let cause = String::from_utf8_lossy(&copied.stderr);
+    Err(Error::input(
+        format!("cannot copy {}: {}", source.display(), cause.lines().next().unwrap_or_default()),
+        "check that you may read it, and that the disk and your quota have room",
+    ))
+}
+
 /// The names in a folder, sorted; none if it does not exist.
 pub fn names_in(folder: &Path) -> Result<Vec<String>> {
     let entries = match fs::read_dir(folder) {

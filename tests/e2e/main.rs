@@ -13,6 +13,7 @@ mod lab_survival;
 mod lab_sweep;
 mod lab_trust;
 mod lab_tuning;
+mod living;
 mod local;
 mod mishaps;
 mod nightly;

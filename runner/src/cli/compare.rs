@@ -1,8 +1,8 @@
 //! `compare`.
 
-use super::flags::{Judging, Page};
+use super::flags::{Judging, Page, Slice};
 use super::sweep;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::files;
 use crate::judge::regression::Regression;
 use crate::judge::{self, Decision, Side, Terms};
@@ -21,6 +21,8 @@ pub struct Arguments {
     /// The campaign to judge
     new: PathBuf,
     #[command(flatten)]
+    slice: Slice,
+    #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
     page: Page,
@@ -29,14 +31,19 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Exit> {
     let (judging, page) = (&arguments.judging, &arguments.page);
     judging.conduct(CheckFiles { page: page.html.clone(), ..CheckFiles::default() }, |check_files| {
+        let only = arguments.slice.filter();
         if arguments.old.iter().chain([&arguments.new]).any(|folder| sweep::is_sweep(folder)) {
+            if !only.0.is_empty() {
+                return Err(Error::input("sweeps are compared node by node, and as a whole", "drop --where"));
+            }
             return sweep::compare(&arguments.old, &arguments.new, judging, page, check_files);
         }
         let (templates, criteria) = (Templates::load(page.templates.as_deref())?, judging.criteria());
-        let (old, new) = (Side::open_all(&arguments.old, false)?, Side::open(&arguments.new)?);
+        let (old, mut new) = (Side::open_all(&arguments.old, false)?, Side::open(&arguments.new)?);
         judge::check_ignored(&criteria, old.iter().chain([&new]).map(|side| &side.campaign.manifest))?;
-        let regression =
-            Regression::between(&old.iter().collect_vec(), &new, &Terms::for_regression(&criteria))?;
+        let terms = Terms { only, ..Terms::for_regression(&criteria) };
+        let regression = Regression::between(&old.iter().collect_vec(), &new, &terms)?;
+        new.cells.retain(|cell| terms.only.matches(&cell.axes));
         if let Some(file) = &page.html {
             files::write(file, report::regression_page(&regression, &templates)?)?;
         }

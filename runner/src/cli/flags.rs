@@ -1,13 +1,14 @@
 //! The flags that several commands share.
 
+use crate::config::Setting;
 use crate::error::{Error, Exit, Result};
 use crate::judge::Decision;
-use crate::model::{Average, Axis, Percent, Scheduler};
+use crate::model::{Average, Axis, Filter, Percent, Scheduler};
 use crate::note;
 use crate::present::check_files::CheckFiles;
 use crate::run::Source;
 use crate::stats::Verdict;
-use crate::store::Criteria;
+use crate::store::{Campaign, Criteria};
 use clap::Args;
 use std::path::{Path, PathBuf};
 
@@ -51,6 +52,19 @@ impl SourceFlags {
 }
 
 #[derive(Args)]
+pub struct Slice {
+    /// Take only these cells, and what they are compared with; repeat an axis to allow several values
+    #[arg(long = "where", value_name = "AXIS=VALUE")]
+    filter: Vec<Setting>,
+}
+
+impl Slice {
+    pub fn filter(&self) -> Filter {
+        Filter::of(self.filter.iter().cloned().map(|Setting(axis, value)| (axis, value)))
+    }
+}
+
+#[derive(Args)]
 pub struct Elsewhere {
     /// Write into this folder instead of the campaign's
     #[arg(short, long, value_name = "DIR")]
@@ -58,15 +72,27 @@ pub struct Elsewhere {
 }
 
 impl Elsewhere {
+    /// The folder that was named, for files that must not pass for a campaign's own.
+    pub fn outside_campaigns(&self) -> Result<Option<&Path>> {
+        match self.output.as_deref() {
+            Some(folder) if Campaign::exists(folder) => Err(Error::input(
+                format!("{} is a campaign, whose own results these would replace", folder.display()),
+                "name another folder with -o",
+            )),
+            folder => Ok(folder),
+        }
+    }
+
     /// Where the result is also printed, a campaign that one may only read costs just the files.
     pub fn write<T>(
         &self,
-        campaign: &Path,
+        usual: &Path,
         is_printed: bool,
         write: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<Option<T>> {
-        let is_read_only = || nix::unistd::access(campaign, nix::unistd::AccessFlags::W_OK).is_err();
-        match write(self.output.as_deref().unwrap_or(campaign)) {
+        let nearest = usual.ancestors().find(|folder| folder.exists()).unwrap_or(usual);
+        let is_read_only = || nix::unistd::access(nearest, nix::unistd::AccessFlags::W_OK).is_err();
+        match write(self.output.as_deref().unwrap_or(usual)) {
             Err(mut error) if self.output.is_none() && error.is_of_writing && is_read_only() => {
                 error.remedy = "write the files elsewhere with -o DIR".into();
                 if !is_printed {

@@ -9,12 +9,14 @@ mod compare;
 mod debug;
 mod doctor;
 mod explain;
+mod extend;
 mod figure;
 mod flags;
 mod history;
 mod image;
 mod import;
 mod init;
+mod merge;
 mod plan;
 mod reference;
 mod report;
@@ -72,13 +74,17 @@ enum Command {
     Cancel(Folder),
     /// Attach to a campaign, run what is missing, and report
     Resume(run::Resumption),
+    /// Add rounds or cells to a finished campaign, run them, and report
+    Extend(extend::Arguments),
     /// Run one cell again with its MPI's verbose settings
     Debug(debug::Arguments),
     /// Say why a job log of any MPI program shows a failure
     Explain(explain::Arguments),
     /// Add benchmark output, or a CSV or Parquet table, to a campaign
     Import(import::Arguments),
-    /// Write results.csv, results.parquet and summary.json
+    /// Join campaigns under a new axis, such as site or date
+    Merge(merge::Arguments),
+    /// Write results.csv, results.parquet and summary.json; or one table of several campaigns
     Collect(collect::Arguments),
     /// Collect, then write tables, figures and the HTML report
     Report(report::Arguments),
@@ -126,6 +132,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     let unjudged = match command {
         Command::Run(arguments) => return run::run(&arguments),
         Command::Resume(arguments) => return run::resume(&arguments),
+        Command::Extend(arguments) => return extend::run(&arguments),
         Command::Sweep(arguments) => return sweep::run(&arguments),
         Command::Doctor(arguments) => return doctor::run(&arguments),
         Command::Tune(arguments) => return tune::run(arguments),
@@ -140,6 +147,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Cancel(arguments) => cancel::run(&arguments),
         Command::Debug(arguments) => debug::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),
+        Command::Merge(arguments) => merge::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Figure(arguments) => figure::run(arguments),

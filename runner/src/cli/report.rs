@@ -1,13 +1,15 @@
 //! `report`.
 
-use super::flags::{Elsewhere, Folder, Look};
-use crate::error::Result;
-use crate::judge::{Summary, sweep::SweepResult};
+use super::flags::{Elsewhere, Folder, Look, Slice};
+use crate::config::Setting;
+use crate::error::{Error, Result};
+use crate::judge::{sweep::SweepResult, view::View};
+use crate::model::Percent;
 use crate::present::answers::answers;
 use crate::present::report::{self, Templates};
 use crate::present::{self, sweep, table::Table, views};
 use crate::store::Campaign;
-use crate::{note, words};
+use crate::{diagnose, note, words};
 use clap::Args;
 use std::path::{Path, PathBuf};
 
@@ -21,27 +23,47 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "json")]
     format: Option<Markup>,
     #[command(flatten)]
+    slice: Slice,
+    /// Compare along this axis, against this value, instead of along the campaign's own
+    #[arg(long, value_name = "AXIS=VALUE")]
+    baseline: Vec<Setting>,
+    /// The smallest change that counts [default: the campaign's own]
+    #[arg(long)]
+    margin: Option<Percent>,
+    #[command(flatten)]
     look: Look,
     #[command(flatten)]
     elsewhere: Elsewhere,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let campaign = Campaign::open(&arguments.folder.dir)?;
+    let mut campaign = Campaign::open(&arguments.folder.dir)?;
     let templates = Templates::load(arguments.look.templates.as_deref())?;
-    let is_json = arguments.folder.json;
+    let (is_json, view) = (arguments.folder.json, arguments.view());
     if campaign.manifest.matrix.sweep.is_some() {
+        if !view.is_whole() {
+            let message = "a sweep's nodes are judged against each other, and all together";
+            return Err(Error::input(message, "drop --where, --baseline and --margin"));
+        }
         let result = SweepResult::of(&campaign)?;
-        let path = arguments
-            .write(&campaign, |folder| sweep::write_all(folder, &campaign.manifest, &result, &templates))?;
+        let path = arguments.write(&campaign.folder, |folder| {
+            sweep::write_all(folder, &campaign.manifest, &result, &templates)
+        })?;
         return present::show(is_json, &result, || {
             arguments.text(|| sweep::tables::faults(&result), || sweep::words::terminal(&result), &path)
         });
     }
-    let summary = Summary::of(&campaign)?;
+    let usual = if view.is_whole() {
+        campaign.folder.clone()
+    } else {
+        arguments.elsewhere.outside_campaigns()?;
+        campaign.folder.join("views").join(view.name())
+    };
+    let cells = diagnose::cells(&campaign)?;
+    let summary = view.judge(&mut campaign.manifest, cells)?;
     let average = arguments.look.average;
     let path = arguments
-        .write(&campaign, |folder| report::write_all(folder, &campaign, &summary, &templates, average))?;
+        .write(&usual, |folder| report::write_all(folder, &campaign, &summary, &templates, average))?;
     let terminal = || views::campaign(&summary, &answers(&summary, &campaign.manifest));
     present::show(is_json, &summary, || {
         arguments.text(|| views::verdicts(&summary.comparisons), terminal, &path)
@@ -49,10 +71,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    fn view(&self) -> View {
+        let baselines = self.baseline.iter().cloned().map(|Setting(axis, value)| (axis, value)).collect();
+        View { filter: self.slice.filter(), baselines, margin: self.margin }
+    }
+
     /// Returns the line that says where the report is.
-    fn write(&self, campaign: &Campaign, write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<String> {
+    fn write(&self, usual: &Path, write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<String> {
         let is_printed = self.folder.json || self.format.is_some();
-        let page = self.elsewhere.write(&campaign.folder, is_printed, write)?;
+        let page = self.elsewhere.write(usual, is_printed, write)?;
         let path = page.map(|page| format!("Report: {}", page.display())).unwrap_or_default();
         if is_printed && !path.is_empty() {
             note!("{path}");

@@ -16,7 +16,7 @@ use crate::store::series::SeriesFolder;
 use crate::store::{Campaign, Criteria, Lock};
 use crate::{files, note};
 use clap::Args;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -44,7 +44,7 @@ pub struct Resumption {
 }
 
 #[derive(Args)]
-struct Finishing {
+pub struct Finishing {
     /// Submit and return; `resume` finishes the campaign
     #[arg(long)]
     detach: bool,
@@ -91,11 +91,21 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
 }
 
 pub fn resume(arguments: &Resumption) -> Result<Exit> {
-    let finishing = &arguments.finishing;
+    carry_on(&arguments.dir, &arguments.finishing, |campaign, in_allocation| {
+        drive::reopen(campaign, arguments.scheduler, in_allocation)
+    })
+}
+
+/// Finishes an existing campaign under its lock, once `ready` has prepared it. That is told of `--in-allocation`.
+pub fn carry_on(
+    folder: &Path,
+    finishing: &Finishing,
+    ready: impl FnOnce(&mut Campaign, bool) -> Result<()>,
+) -> Result<Exit> {
     finishing.judging.conduct(CheckFiles::default(), |check_files| {
-        let _lock = Lock::take(&Campaign::open(&arguments.dir)?.folder)?;
+        let _lock = Lock::take(&Campaign::open(folder)?.folder)?;
         // Read again, since another runner may have added jobs before it let go.
-        let mut campaign = Campaign::open(&arguments.dir)?;
+        let mut campaign = Campaign::open(folder)?;
         let criteria = finishing.judging.criteria().or(&campaign.manifest.criteria);
         let past = if !finishing.against.is_empty() {
             Past::Named(Side::open_all(&finishing.against, false)?)
@@ -110,7 +120,7 @@ pub fn resume(arguments: &Resumption) -> Result<Exit> {
         };
         let check = Check::new(past, criteria, &campaign.manifest)?;
         let templates = Templates::load(finishing.look.templates.as_deref())?;
-        drive::reopen(&mut campaign, arguments.scheduler, finishing.placement.in_allocation)?;
+        ready(&mut campaign, finishing.placement.in_allocation)?;
         if campaign.manifest.matrix.sweep.is_some() {
             let flags = (&finishing.judging, &finishing.look);
             return super::sweep::resume(campaign, finishing.detach, finishing.placement, flags, check_files);
@@ -119,7 +129,7 @@ pub fn resume(arguments: &Resumption) -> Result<Exit> {
     })
 }
 
-/// What both commands do once they have a campaign.
+/// What the commands do once they have a campaign.
 struct Ending<'a> {
     check: Check,
     templates: Templates,

@@ -13,6 +13,7 @@ mod identity;
 mod imported;
 mod known;
 mod lines;
+mod merged;
 mod part;
 mod placement;
 mod quoted;
@@ -48,6 +49,9 @@ fn known_failures(campaign: &Campaign) -> Result<KnownFailures> {
 /// Reads and diagnoses every cell, two at a time, so that only the results stay in memory.
 pub fn cells(campaign: &Campaign) -> Result<Vec<CellResult>> {
     let manifest = &campaign.manifest;
+    if let Some(merged) = &manifest.merged {
+        return merged::cells(campaign, merged);
+    }
     let (build, known) = (Build::read(campaign)?, known_failures(campaign)?);
     let imported = imported::cells(campaign, &known)?;
     let mut planned = vec![0; manifest.cells.len()];

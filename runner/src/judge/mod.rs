@@ -5,30 +5,36 @@ mod comparison;
 mod coverage;
 mod decision;
 mod expectations;
+mod footing;
 pub mod history;
+pub mod overlap;
 pub mod ranking;
 pub mod reference;
 pub mod regression;
+mod remarks;
+pub mod selection;
 mod side;
+mod size_lists;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod unsettled;
+pub mod view;
 
 pub use comparison::{Comparison, Open, Ratio};
 pub use coverage::Uncompared;
 pub use decision::Decision;
 pub use expectations::{Checked, Outcome};
-pub use side::{Side, Terms, check_ignored};
+pub use side::{DRIFT, Side, Terms, check_ignored};
 
 use crate::diagnose::{self, CellResult};
 use crate::error::Result;
-use crate::model::{Code, Finding, Status};
-use crate::model::{Pair, Percent};
-use crate::stats::{self, Contrast, Rules};
+use crate::model::{Looks, Pair, Percent, Status};
+use crate::stats::{self, Rules};
 use crate::store::{Campaign, Manifest};
 use crate::workload;
 use comparison::{Outliers, Subject};
+use footing::Footing;
 use itertools::Itertools;
 use serde::Serialize;
 use std::collections::HashSet;
@@ -65,13 +71,18 @@ impl Summary {
         Ok(Self::judge(&campaign.manifest, diagnose::cells(campaign)?))
     }
 
-    fn judge(manifest: &Manifest, mut cells: Vec<CellResult>) -> Self {
+    fn judge(manifest: &Manifest, cells: Vec<CellResult>) -> Self {
+        Self::judge_among(manifest, &[], cells)
+    }
+
+    /// The `unshown` pairs get no verdict, and still count among the report's tests.
+    fn judge_among(manifest: &Manifest, unshown: &[Pair], mut cells: Vec<CellResult>) -> Self {
         let (matrix, pairs) = (&manifest.matrix, manifest.pairs());
-        let comparisons = compare_pairs(manifest, &pairs, &mut cells);
+        let (comparisons, looks) = compare_pairs(manifest, &pairs, unshown, &mut cells);
         let uncompared = missing_verdicts(manifest, &pairs, &cells, &comparisons);
         let expectations = expectations::check(matrix, &cells, &comparisons, &uncompared);
         let (name, margin) = (matrix.name.clone(), matrix.margin);
-        let remarks = Vec::new();
+        let remarks = remarks::of(manifest, &pairs, &cells, looks);
         Self { format: RESULT_FORMAT, name, margin, cells, comparisons, expectations, uncompared, remarks }
     }
 
@@ -93,12 +104,14 @@ fn missing_verdicts(
     comparisons: &[Comparison],
 ) -> Vec<MissingVerdict> {
     let judged: HashSet<_> = comparisons.iter().map(|c| (&*c.cell, &*c.baseline, &*c.benchmark)).collect();
-    let launched = manifest.launched();
+    let matrices = manifest.matrices_by_cell();
     let mut missing = Vec::new();
     for pair in pairs {
         let (cell, baseline) = (&cells[pair.cell], &cells[pair.baseline]);
-        let asked: Vec<&str> = if launched.contains(&pair.cell) && launched.contains(&pair.baseline) {
-            let [own, other] = [cell, baseline].map(|side| workload::metrics(&manifest.matrix, &side.axes));
+        let asked: Vec<&str> = if let (Some(own), Some(other)) =
+            (matrices[pair.cell], matrices[pair.baseline])
+        {
+            let (own, other) = (workload::metrics(own, &cell.axes), workload::metrics(other, &baseline.axes));
             own.iter().filter(|metric| other.contains(metric)).map(|metric| metric.name).collect()
         } else {
             cell.series
@@ -123,29 +136,31 @@ fn missing_verdicts(
     missing
 }
 
-fn separate_jobs(baseline: &CellResult) -> Finding {
-    Finding::new(
-        Code::SeparateJobs,
-        format!("It ran in other jobs than {}, so its rounds are not paired.", baseline.id),
-        "The two ask Slurm for different things.",
-        "A difference includes whatever else tells their nodes and their hours apart.",
-    )
-}
-
-fn compare_pairs(manifest: &Manifest, pairs: &[Pair], cells: &mut [CellResult]) -> Vec<Comparison> {
-    let (matrix, mut contrasts) = (&manifest.matrix, Vec::new());
-    for pair in pairs {
+/// Also returns the looks of the comparison that was extended most often.
+fn compare_pairs(
+    manifest: &Manifest,
+    pairs: &[Pair],
+    unshown: &[Pair],
+    cells: &mut [CellResult],
+) -> (Vec<Comparison>, Option<Looks>) {
+    let jobs = manifest.jobs_by_cell();
+    let footing_of = |pair: &Pair| Footing::of(manifest, &jobs, pair);
+    let (footings, mut contrasts) = (pairs.iter().chain(unshown).map(footing_of).collect_vec(), Vec::new());
+    for (place, (pair, footing)) in pairs.iter().chain(unshown).zip(&footings).enumerate() {
         for series in cells[pair.cell].usable_series() {
             let Some(baseline) = cells[pair.baseline].usable(&series.benchmark) else { continue };
-            contrasts.extend(
-                Contrast::between(series, baseline).map(|contrast| (pair, [series, baseline], contrast)),
-            );
+            let contrast = footing.contrast(&footing.part_of(series), &footing.part_of(baseline));
+            contrasts.extend(contrast.map(|contrast| (place, [series, baseline], contrast)));
         }
     }
-    let looks = matrix.repeats.looks().len();
-    let rules = Rules::for_report(matrix.margin.log_ratio(), looks, contrasts.iter().map(|entry| &entry.2));
+    let mut rules =
+        Rules::for_report(manifest.matrix.margin.log_ratio(), 1, contrasts.iter().map(|entry| &entry.2));
+    contrasts.retain(|entry| entry.0 < pairs.len());
+    let most_looks = contrasts.iter().map(|entry| footings[entry.0].looks).max_by_key(|looks| looks.added);
     let (mut comparisons, mut unstable) = (Vec::new(), Vec::new());
-    for (pair, sides, contrast) in &contrasts {
+    for (place, sides, contrast) in &contrasts {
+        let (pair, footing) = (&pairs[*place], &footings[*place]);
+        let sides = sides.map(|side| footing.part_of(side));
         let (cell, baseline, benchmark) =
             (&cells[pair.cell], &cells[pair.baseline], sides[0].benchmark.as_str());
         let failed_alone = cell.lost_launches(benchmark) && !baseline.lost_launches(benchmark);
@@ -156,11 +171,11 @@ fn compare_pairs(manifest: &Manifest, pairs: &[Pair], cells: &mut [CellResult]) 
             benchmark,
             failed_alone,
         };
-        let [ours, theirs] = stats::outliers(*sides);
+        let [ours, theirs] = stats::outliers([&sides[0], &sides[1]]);
         let own = diagnose::unstable(benchmark, &baseline.id, [ours, theirs], sides[0].rows.len());
         let other = diagnose::unstable(benchmark, &cell.id, [theirs, ours], sides[1].rows.len());
         let mut findings = diagnose::second_changes(pair.axis, cell, baseline);
-        findings.extend((!manifest.can_share_a_job(pair)).then(|| separate_jobs(baseline)));
+        findings.extend(footing.caveat(&baseline.id, contrast));
         findings.extend(own.iter().chain(&other).cloned());
         unstable.extend(
             own.map(|finding| (pair.cell, finding))
@@ -168,8 +183,16 @@ fn compare_pairs(manifest: &Manifest, pairs: &[Pair], cells: &mut [CellResult]) 
                 .chain(other.map(|finding| (pair.baseline, finding))),
         );
         let outliers = Outliers { cell: ours, baseline: theirs };
-        comparisons.push(Comparison { outliers, findings, ..Comparison::judge(subject, contrast, &rules) });
+        let changes =
+            if footing.spans_campaigns() { cell.facts.changes_from(&baseline.facts) } else { Vec::new() };
+        rules.looks = footing.looks.parts();
+        comparisons.push(Comparison {
+            outliers,
+            findings,
+            changes,
+            ..Comparison::judge(subject, contrast, &rules)
+        });
     }
     unstable.into_iter().for_each(|(cell, finding)| cells[cell].add(finding));
-    comparisons
+    (comparisons, most_looks)
 }

@@ -1,18 +1,19 @@
 //! A campaign against earlier ones.
 
-use super::RESULT_FORMAT;
 use super::comparison::{Comparison, Open, Outliers, Subject};
 use super::coverage::{Coverage, Uncompared};
 use super::side::{Side, Terms};
+use super::{RESULT_FORMAT, remarks, selection, size_lists};
 use crate::diagnose::{self, CellResult};
 use crate::error::{Exit, Result};
-use crate::model::Percent;
 use crate::model::{Change, Fact};
 use crate::model::{Code, Finding, Status};
+use crate::model::{Looks, Matrix, Percent};
 use crate::stats::{self, Case, MIN_ROUNDS, Rules, Series, Verdict};
 use crate::text::{count, some_of};
 use itertools::Itertools;
 use serde::Serialize;
+use std::collections::{HashMap, HashSet};
 
 /// The `axis` of a comparison between campaigns.
 pub const AXIS: &str = "campaign";
@@ -58,7 +59,8 @@ pub struct Regression {
 /// A cell of the new campaign, and the same cell in each old one that has it, by that campaign's place.
 struct Lineage<'a> {
     cell: &'a CellResult,
-    is_imported: bool,
+    /// What it was to measure; none if it was imported.
+    matrix: Option<&'a Matrix>,
     earlier: Vec<(usize, &'a CellResult)>,
 }
 
@@ -83,19 +85,24 @@ impl<'a> Lineage<'a> {
 impl Regression {
     /// `old` is in order of age, oldest first.
     pub fn between(old: &[&Side], new: &Side, terms: &Terms) -> Result<Self> {
-        let old_cells = old.iter().map(|side| side.keyed(&terms.ignore)).collect::<Result<Vec<_>>>()?;
-        let new_cells = new.keyed(&terms.ignore)?;
-        let launched = new.campaign.manifest.launched();
-        let lineages = new_cells.iter().enumerate().map(|(index, (key, cell))| Lineage {
+        let Terms { ignore, only, .. } = terms;
+        let known = old.iter().copied().chain([new]).flat_map(|side| &side.cells).map(|cell| &cell.axes);
+        selection::require_match(only, known, new.cells.iter().map(|cell| &cell.axes))?;
+        let old_cells = old.iter().map(|side| side.keyed_among(ignore, only)).collect::<Result<Vec<_>>>()?;
+        let (new_cells, matrices) = (new.keyed_among(ignore, only)?, matrices_by_id(new));
+        let lineages = new_cells.iter().map(|(key, cell)| Lineage {
             cell,
-            is_imported: !launched.contains(&index),
+            matrix: matrices[&*cell.id],
             earlier: old_cells
                 .iter()
                 .enumerate()
                 .filter_map(|(side, cells)| Some((side, *cells.get(key)?)))
                 .collect(),
         });
-        let only_old = old_cells.iter().flatten().filter(|(key, _)| !new_cells.contains_key(*key));
+        let only_old = old_cells
+            .iter()
+            .flatten()
+            .filter(|(key, cell)| !new_cells.contains_key(*key) && only.matches(&cell.axes));
         let mut regression = Self {
             format: RESULT_FORMAT,
             old: old.iter().map(|side| side.name()).collect(),
@@ -112,12 +119,24 @@ impl Regression {
             uncompared: Vec::new(),
             warnings: Vec::new(),
             fallen_back: Vec::new(),
-            is_unfinished: new.cells.iter().any(|cell| cell.status == Status::Pending),
+            is_unfinished: new
+                .cells
+                .iter()
+                .any(|cell| cell.status == Status::Pending && only.matches(&cell.axes)),
         };
-        let lineages = lineages.collect_vec();
-        regression.compare_speeds(&lineages, terms, new.campaign.manifest.matrix.repeats.looks().len());
+        let (mut lineages, looks) = (lineages.collect_vec(), looks(old, new));
+        regression.compare_speeds(&lineages, terms, looks.parts());
+        if !only.0.is_empty() {
+            lineages.retain(|lineage| only.matches(&lineage.cell.axes));
+            regression.keep_only(&lineages, terms, new);
+        }
+        regression.warnings.extend(
+            remarks::spending(looks)
+                .map(|rule| format!("A campaign was extended after this comparison could be seen. {rule}")),
+        );
         regression.warn_of_changes(&lineages);
         regression.account_for_cells(&lineages, new);
+        regression.warn_of_size_lists(&lineages, old);
         Ok(regression)
     }
 
@@ -175,6 +194,27 @@ impl Regression {
         }
     }
 
+    fn keep_only(&mut self, lineages: &[Lineage], terms: &Terms, new: &Side) {
+        self.warnings.push(format!(
+            "This is a slice: the {} of {} with {}.{}",
+            lineages.len(),
+            count(new.cells.len(), "cell"),
+            terms.only.in_words(),
+            remarks::corrected_for(self.comparisons.len())
+        ));
+        let ids: HashSet<&str> = lineages.iter().map(|lineage| &*lineage.cell.id).collect();
+        self.comparisons.retain(|comparison| ids.contains(&*comparison.cell));
+    }
+
+    fn warn_of_size_lists(&mut self, lineages: &[Lineage], old: &[&Side]) {
+        let matrices = old.iter().map(|side| matrices_by_id(side)).collect_vec();
+        let pairs =
+            lineages.iter().flat_map(|lineage| lineage.earlier.iter().map(move |earlier| (lineage, earlier)));
+        self.warnings.extend(size_lists::warning(pairs.map(|(lineage, &(side, old))| {
+            [(lineage.cell, lineage.matrix), (old, matrices[side][&*old.id])]
+        })));
+    }
+
     fn warn_of_changes(&mut self, lineages: &[Lineage]) {
         let changes = lineages
             .iter()
@@ -208,8 +248,7 @@ impl Regression {
         for lineage in lineages {
             let (cell, earlier) = (lineage.cell, lineage.earlier.iter().map(|(_, old)| *old).collect_vec());
             let compared = by_cell.get(cell.id.as_str()).map_or(&[][..], Vec::as_slice);
-            let coverage =
-                Coverage::of(cell, Some(matrix).filter(|_| !lineage.is_imported), &earlier, compared);
+            let coverage = Coverage::of(cell, lineage.matrix, &earlier, compared);
             let allowed = matrix.may_fail(&cell.axes);
             self.warnings.extend(coverage.warnings);
             self.uncompared
@@ -332,6 +371,18 @@ impl Regression {
         let source = if self.drift_estimated { "estimated from the old campaigns" } else { "assumed" };
         format!("Margin {}; drift {} for each campaign ({source}).", self.margin, self.drift)
     }
+}
+
+fn matrices_by_id(side: &Side) -> HashMap<&str, Option<&Matrix>> {
+    side.cells.iter().map(|cell| &*cell.id).zip(side.campaign.manifest.matrices_by_cell()).collect()
+}
+
+/// An old campaign's extension is a look too, if the new one was there to be compared with it.
+fn looks(old: &[&Side], new: &Side) -> Looks {
+    let (new, old) = (&new.campaign.manifest, old.iter().flat_map(|side| side.campaign.manifest.runs()));
+    let began = new.runs().iter().map(|run| run.provenance.created).min();
+    let later = old.flat_map(|run| &run.extensions).filter(|extension| Some(extension.created) > began);
+    new.looks().with(Looks { planned: 1, added: later.count() })
 }
 
 fn as_percent(log_ratio: f64) -> Percent {

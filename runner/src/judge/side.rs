@@ -2,20 +2,22 @@
 
 use crate::diagnose::{self, CellResult};
 use crate::error::{Error, Result};
-use crate::model::{Axes, Axis, Percent};
+use crate::model::{Axes, Axis, Filter, Percent};
 use crate::store::{Campaign, Criteria, Manifest};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 const REGRESSION_MARGIN: Percent = Percent(10.0);
 const HISTORY_MARGIN: Percent = Percent(5.0);
-const DRIFT: Percent = Percent(2.0);
+pub const DRIFT: Percent = Percent(2.0);
 
 #[derive(Clone, Debug)]
 pub struct Terms {
     pub margin: Percent,
     pub drift: Percent,
     pub ignore: Vec<Axis>,
+    /// The cells to conclude from. All still count among the tests.
+    pub only: Filter,
 }
 
 impl Terms {
@@ -24,6 +26,7 @@ impl Terms {
             margin: criteria.margin.unwrap_or(REGRESSION_MARGIN),
             drift: criteria.drift.unwrap_or(DRIFT),
             ignore: criteria.ignore.clone(),
+            only: Filter::default(),
         }
     }
 
@@ -64,17 +67,30 @@ impl Side {
     }
 
     pub fn name(&self) -> String {
-        self.campaign.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.campaign.name()
     }
 
-    /// The cells by what they are matched on. An absent axis counts as having its default value.
+    /// The cells by what they are matched on.
     pub fn keyed(&self, ignore: &[Axis]) -> Result<IndexMap<Axes, &CellResult>> {
+        self.keyed_among(ignore, &Filter::default())
+    }
+
+    /// Where it has several values on an ignored axis, `only` can say which of them is meant.
+    pub fn keyed_among(&self, ignore: &[Axis], only: &Filter) -> Result<IndexMap<Axes, &CellResult>> {
+        let is_given = |cell: &CellResult, axis: Axis| {
+            cell.axes.values.get(&axis).map(|own| only.0[&axis].contains(own))
+        };
+        let choosing = ignore.iter().copied().filter(|axis| {
+            only.0.contains_key(axis) && self.cells.iter().any(|cell| is_given(cell, *axis) == Some(true))
+        });
+        let choosing = choosing.collect_vec();
+        let is_meant = |cell: &&CellResult| choosing.iter().all(|&axis| is_given(cell, axis) != Some(false));
         let mut keyed = IndexMap::new();
-        for cell in &self.cells {
+        for cell in self.cells.iter().filter(is_meant) {
             let is_ignored = |axis: Axis| {
                 ignore.contains(&axis) || (axis.is_container_only() && ignore.contains(&Axis::Target))
             };
-            let key = cell.axes.keeping(|axis| !is_ignored(axis) && cell.axes.get(axis) != axis.unspoken());
+            let key = cell.axes.spoken().keeping(|axis| !is_ignored(axis));
             if let Some(twin) = keyed.insert(key, cell) {
                 return Err(Error::input(
                     format!("in {}, {} and {} differ only in what is ignored", self.name(), twin.id, cell.id),

@@ -35,6 +35,11 @@ pub fn cells(manifest: &Manifest, summary: &Summary, against: Option<&Regression
             || (!compared.contains(&*cell.id) && is_vague(cell, manifest.matrix.margin.log_ratio()))
     };
     let mut wanted: HashSet<usize> = summary.cells.iter().positions(wants_more).filter(is_sound).collect();
+    if let Some(extension) = manifest.extensions.last() {
+        // The older cells have had their looks, and only keep the new ones company.
+        let new = wanted.into_iter().filter(|&cell| cell >= extension.first_cell).collect_vec();
+        return manifest.with_partners(&new).into_iter().filter(is_sound).collect();
+    }
     add_partners(manifest, &mut wanted, is_sound);
     wanted.into_iter().sorted().collect()
 }

@@ -63,6 +63,11 @@ impl Axes {
             .collect()
     }
 
+    /// What cells of two campaigns are matched on: an absent axis counts as having its default value.
+    pub fn spoken(&self) -> Self {
+        self.keeping(|axis| self.get(axis) != axis.unspoken())
+    }
+
     pub fn mpi(&self) -> &str {
         self.get(Axis::Mpi).unwrap_or_default()
     }
@@ -204,6 +209,10 @@ pub struct Filter(pub IndexMap<Axis, Vec<String>>);
 impl Filter {
     pub fn matches(&self, axes: &Axes) -> bool {
         self.0.iter().all(|(axis, values)| axes.values.get(axis).is_some_and(|value| values.contains(value)))
+    }
+
+    pub fn in_words(&self) -> String {
+        self.0.iter().map(|(axis, values)| format!("{axis}={}", values.join(" or "))).join(" and ")
     }
 
     pub fn of(values: impl IntoIterator<Item = (Axis, String)>) -> Self {

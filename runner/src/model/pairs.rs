@@ -69,6 +69,19 @@ pub fn along(axis: Axis, value: &str, cells: &[Cell]) -> Vec<Pair> {
     others.filter_map(pair).collect()
 }
 
+/// Between campaigns, an axis that one side lacks may hide any difference, so cells must agree on all the others.
+pub fn twins_along(axis: Axis, value: &str, cells: &[Cell]) -> Vec<Pair> {
+    let rest = |cell: usize| cells[cell].axes.spoken().keeping(|other| other != axis);
+    let having = (0..cells.len()).filter(|&cell| cells[cell].axes.get(axis).is_some());
+    let (baselines, others): (Vec<_>, Vec<_>) =
+        having.partition(|&cell| cells[cell].axes.get(axis) == Some(value));
+    let by_rest: HashMap<Axes, usize> = baselines.into_iter().map(|cell| (rest(cell), cell)).collect();
+    others
+        .into_iter()
+        .filter_map(|cell| Some(Pair { cell, baseline: *by_rest.get(&rest(cell))?, axis }))
+        .collect()
+}
+
 /// Why cells that could be compared are not, and the line that would do it. `None` if there is no need.
 pub fn how_to_compare(matrix: &Matrix, cells: &[Cell], pairs: &[Pair]) -> Option<String> {
     let named = matrix.baselines.as_ref();
@@ -83,7 +96,7 @@ pub fn how_to_compare(matrix: &Matrix, cells: &[Cell], pairs: &[Pair]) -> Option
     };
     let remedy = match varying(cells.iter().map(|cell| &cell.axes)).into_iter().find_map(pairing) {
         Some((axis, value)) if matrix.mpi.is_empty() => {
-            format!("to compare them, import with `--baseline {axis}={}`", quote(value))
+            format!("to compare them, report with `--baseline {axis}={}`", quote(value))
         }
         Some((axis, value)) => {
             // JSON's strings are YAML's too.

@@ -30,9 +30,9 @@ struct Extras {
 }
 
 impl Extras {
-    fn of(cells: &[CellResult]) -> Self {
-        let axes = cells.iter().flat_map(|cell| cell.axes.names()).filter(|axis| axis.is_optional());
-        let mut series = cells.iter().flat_map(|cell| &cell.series);
+    fn of<'a>(cells: impl Iterator<Item = &'a CellResult> + Clone) -> Self {
+        let axes = cells.clone().flat_map(|cell| cell.axes.names()).filter(|axis| axis.is_optional());
+        let mut series = cells.flat_map(|cell| &cell.series);
         let is_usual = |unit| Kernel::ALL.iter().any(|kernel| kernel.metric().unit == unit);
         Self {
             axes: axes.unique().sorted().collect(),
@@ -43,25 +43,35 @@ impl Extras {
 }
 
 pub fn collect(folder: &Path, summary: &Summary) -> Result<()> {
-    let batches = || summary.cells.chunks(CELLS_PER_BATCH);
-    let extras = Extras::of(&summary.cells);
-    let frame = |cells, for_csv| frame(cells, &extras, for_csv);
-    let schema = frame(&[], false).writing(folder)?.schema().clone();
+    write_tables(folder, &[(None, &summary.cells)])?;
+    files::write_json(&folder.join("summary.json"), summary)
+}
+
+/// The rows of some campaigns' cells. If the campaigns have names, those make the first column.
+pub fn write_tables(folder: &Path, campaigns: &[(Option<&str>, &[CellResult])]) -> Result<()> {
+    let batches = || {
+        campaigns
+            .iter()
+            .flat_map(|&(name, cells)| cells.chunks(CELLS_PER_BATCH).map(move |cells| (name, cells)))
+    };
+    let extras = Extras::of(campaigns.iter().flat_map(|campaign| campaign.1));
+    let frame = |(name, cells), for_csv| frame(name, cells, &extras, for_csv);
+    let first_name = campaigns.first().and_then(|campaign| campaign.0);
+    let schema = frame((first_name, &[]), false).writing(folder)?.schema().clone();
     let csv = folder.join("results.csv");
     files::write_with(&csv, 0o666, |file| {
         let mut writer = CsvWriter::new(file).batched(&schema).writing(&csv)?;
-        batches().try_for_each(|cells| writer.write_batch(&frame(cells, true)?)).writing(&csv)?;
+        batches().try_for_each(|batch| writer.write_batch(&frame(batch, true)?)).writing(&csv)?;
         writer.finish().writing(&csv)
     })?;
     let parquet = folder.join("results.parquet");
     // Made in memory, since this writer would report a full disk as a fault of its own encoding.
     let mut bytes = Vec::new();
     let mut writer = ParquetWriter::new(&mut bytes).batched(&schema).writing(&parquet)?;
-    batches().try_for_each(|cells| writer.write_batch(&frame(cells, false)?)).writing(&parquet)?;
+    batches().try_for_each(|batch| writer.write_batch(&frame(batch, false)?)).writing(&parquet)?;
     writer.finish().writing(&parquet)?;
     drop(writer);
-    files::write(&parquet, bytes)?;
-    files::write_json(&folder.join("summary.json"), summary)
+    files::write(&parquet, bytes)
 }
 
 fn measurements(cell: &CellResult) -> impl Iterator<Item = Measurement<'_>> {
@@ -92,10 +102,17 @@ pub fn write_csv(path: &Path, columns: Vec<Column>) -> Result<()> {
     files::write_with(path, 0o666, |file| CsvWriter::new(file).finish(&mut frame).writing(path))
 }
 
-fn frame(cells: &[CellResult], extras: &Extras, for_csv: bool) -> PolarsResult<DataFrame> {
+fn frame(
+    campaign: Option<&str>,
+    cells: &[CellResult],
+    extras: &Extras,
+    for_csv: bool,
+) -> PolarsResult<DataFrame> {
     let rows: Vec<Measurement> = cells.iter().flat_map(measurements).collect();
     let each = || rows.iter();
-    let mut columns = vec![text_column("cell", for_csv, each().map(|m| Some(m.cell.id.as_str())))];
+    let mut columns =
+        Vec::from_iter(campaign.map(|_| text_column("campaign", for_csv, each().map(|_| campaign))));
+    columns.push(text_column("cell", for_csv, each().map(|m| Some(m.cell.id.as_str()))));
     let axis_column = |&axis: &Axis| {
         if axis.is_number() {
             whole_column(axis.word(), each().map(|m| m.cell.axes.count(axis)))

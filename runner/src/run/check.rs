@@ -54,10 +54,8 @@ impl Check {
             }
             let is_finished = drive::complete(campaign, in_allocation)?;
             let (results, manifest) = (self.judge(campaign)?, &campaign.manifest);
-            let next_look =
-                manifest.matrix.repeats.looks().into_iter().find(|&look| look > manifest.last_round());
             let wanted = unsettled::cells(manifest, &results.summary, results.against.as_ref());
-            match next_look.filter(|_| is_finished && !wanted.is_empty()) {
+            match manifest.next_look().filter(|_| is_finished && !wanted.is_empty()) {
                 Some(look) => drive::extend(campaign, &wanted, look)?,
                 None => return Ok(Progress::Judged(Box::new(results))),
             }

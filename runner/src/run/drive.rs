@@ -5,7 +5,7 @@ use super::{images, inputs};
 use crate::config::Expanded;
 use crate::diagnose::KnownFailures;
 use crate::error::{Error, Exit, IoContext, Result};
-use crate::model::{Scheduler, how_to_compare};
+use crate::model::Scheduler;
 use crate::process::Interruptible;
 use crate::shell::quote;
 use crate::site::scheduler::slurm;
@@ -52,8 +52,7 @@ pub fn plan(expanded: Expanded, scheduler: Scheduler) -> Result<Manifest> {
     let (cells, rounds) = ((0..manifest.cells.len()).collect_vec(), 1..=manifest.matrix.repeats.min);
     plan::add_jobs(&mut manifest, &cells, rounds);
     plan::note_unused_nodes(&mut manifest);
-    let advice = how_to_compare(&manifest.matrix, &manifest.cells, &manifest.pairs());
-    manifest.notes.extend(advice.map(|advice| format!("nothing is compared within this campaign: {advice}")));
+    manifest.renew_advice();
     let tight = manifest.jobs.iter().find(|job| job.estimated_seconds > job.time_limit.0);
     manifest.notes.extend(tight.map(|job| {
         format!("one round of job {} may not fit into `slurm.time`, and cannot be split", job.name)
@@ -156,18 +155,24 @@ pub fn is_finished(campaign: &Campaign) -> Result<bool> {
         .process_results(|mut jobs| jobs.all(|left| left.is_empty()))
 }
 
-/// Builds, and submits what is missing. Returns the number of jobs submitted.
-pub fn start(campaign: &Campaign, in_allocation: bool) -> Result<usize> {
-    if is_finished(campaign)? {
-        return Ok(0);
-    }
-    let needed = campaign.manifest.jobs.iter().map(|job| job.nodes).max().unwrap_or(1);
+/// Refuses a campaign that is wider than the allocation that it is to run in.
+pub(super) fn require_room(manifest: &Manifest, in_allocation: bool) -> Result<()> {
+    let needed = manifest.jobs.iter().map(|job| job.nodes).max().unwrap_or(1);
     let allocated = std::env::var("SLURM_JOB_NUM_NODES").ok().and_then(|nodes| nodes.parse::<u64>().ok());
     if let Some(allocated) = allocated.filter(|&allocated| in_allocation && allocated < needed) {
         let message =
             format!("this allocation has {}, and a cell needs {needed}", count(allocated as usize, "node"));
         return Err(Error::run(message, "ask for more nodes, or drop --in-allocation"));
     }
+    Ok(())
+}
+
+/// Builds, and submits what is missing. Returns the number of jobs submitted.
+pub fn start(campaign: &Campaign, in_allocation: bool) -> Result<usize> {
+    if is_finished(campaign)? {
+        return Ok(0);
+    }
+    require_room(&campaign.manifest, in_allocation)?;
     images::require_or_warn(&campaign.manifest, &campaign.folder)?;
     script::restore(campaign)?;
     build::build(campaign)?;

@@ -2,12 +2,10 @@
 
 use crate::error::{Error, IoContext, Result};
 use crate::files;
-use crate::process::capture;
 use crate::store::{Campaign, Manifest};
 use crate::workload::input_name;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 fn application_files(manifest: &Manifest) -> BTreeSet<String> {
     let cells = (0..manifest.cells.len()).filter(|_| !manifest.matrix.applications.is_empty());
@@ -27,22 +25,22 @@ pub fn check_place(folder: &Path, manifest: &Manifest) -> Result<()> {
     }
 }
 
-/// Copies the user's files, or else the copies that `original` has of them.
+/// Copies the user's files, or else the copies that `original` has of them. A copy that it has already is kept.
 pub fn copy(campaign: &Campaign, original: Option<&Campaign>) -> Result<()> {
     for (index, file) in campaign.manifest.matrix.known_failures.iter().enumerate() {
-        files::write(
-            &campaign.known_failures().join(format!("{index:02}.yaml")),
-            files::read_text(file.as_ref())?,
-        )?;
+        let copy = campaign.known_failures().join(format!("{index:02}.yaml"));
+        if !copy.exists() {
+            files::write(&copy, files::read_text(file.as_ref())?)?;
+        }
     }
     for path in application_files(&campaign.manifest) {
         let source =
             original.map_or(PathBuf::from(&path), |original| original.inputs().join(input_name(&path)));
         let copy = campaign.inputs().join(input_name(&path));
-        std::fs::create_dir_all(copy.parent().unwrap_or(&copy)).writing(&copy)?;
-        let copied = capture(Command::new("cp").args(["-RL", "--"]).args([&source, &copy]));
-        if !copied.succeeded {
-            return Err(copied.errors).reading(&source);
+        if !copy.exists() {
+            files::copy(&source, &copy).inspect_err(|_| {
+                let _ = std::fs::remove_dir_all(&copy).or_else(|_| std::fs::remove_file(&copy));
+            })?;
         }
     }
     Ok(())

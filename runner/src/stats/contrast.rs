@@ -183,6 +183,17 @@ impl Contrast {
         Some(contrast)
     }
 
+    /// Of two series from different days or sites. The level of each has drifted by `drift`, a standard deviation
+    /// that their rounds do not show. Single sizes drift too, so none is tested as a residual.
+    pub fn across(cell: &Series, baseline: &Series, drift: f64) -> Option<Self> {
+        let shared = SharedSizes::of(&[cell, baseline])?;
+        let mut contrast = shared.levels(cell).combine(&shared.levels(baseline), Estimate::minus);
+        let of_method = method_variance(cell.share_in_turns(), baseline.share_in_turns());
+        contrast.widen(std::iter::repeat(2.0 * drift.powi(2) + of_method), f64::INFINITY);
+        contrast.has_all_sizes = shared.covers(baseline);
+        contrast.overall.mean.is_finite().then_some(contrast)
+    }
+
     fn sizes_against_their_median(&self) -> Vec<Estimate> {
         let level = median(self.sizes.iter().map(|size| size.1.mean).collect());
         // The launches' levels and the median are estimates too.

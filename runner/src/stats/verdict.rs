@@ -60,8 +60,8 @@ pub(super) fn size_tests(contrast: &Contrast) -> impl Iterator<Item = Test> {
 pub struct Rules {
     /// As a log ratio.
     pub margin: f64,
-    /// How often the data may be looked at before stopping; each look gets an equal share of the errors.
-    looks: usize,
+    /// This look at the data gets one in so many parts of the error rates.
+    pub looks: usize,
     /// The tests in the whole report, for Bonferroni's correction.
     bands: usize,
     sizes: usize,

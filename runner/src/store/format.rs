@@ -1,6 +1,6 @@
 //! campaign.json as it is stored, and its mapping to the model. Every released format must keep reading.
 
-use super::{Criteria, Import, Manifest, Provenance};
+use super::{Criteria, Extension, Import, MANIFEST, Manifest, Member, Merged, Provenance};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::model::*;
@@ -25,6 +25,23 @@ struct StoredCampaign {
     against: Vec<PathBuf>,
     #[serde(default)]
     criteria: Criteria,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extensions: Vec<Extension>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    merged: Option<StoredMerged>,
+}
+
+/// Each member's manifest is in its own folder.
+#[derive(Serialize, Deserialize)]
+struct StoredMerged {
+    drift: Percent,
+    members: Vec<StoredMember>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredMember {
+    name: String,
+    labels: Axes,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,7 +113,7 @@ macro_rules! matrix_mapped {
 macro_rules! campaign_mapped {
     ($from:ident => $to:ident { $($rest:tt)* }) => {
         mapped!($from => $to {
-            format, provenance, folder, scheduler, seed, notes, jobs, imports, against, criteria; $($rest)*
+            format, provenance, folder, scheduler, seed, notes, jobs, imports, against, criteria, extensions; $($rest)*
         })
     };
 }
@@ -111,7 +128,13 @@ impl From<Manifest> for StoredCampaign {
             interleave: Some(matrix.interleave),
             module_reset: Some(matrix.module_reset),
         });
-        campaign_mapped!(manifest => Self { matrix: matrix, cells: manifest.cells.into_iter().map(cell).collect() })
+        let member = |Member { name, labels, .. }| StoredMember { name, labels };
+        let merged = manifest.merged.map(|Merged { drift, members, .. }| StoredMerged {
+            drift,
+            members: members.into_iter().map(member).collect(),
+        });
+        let cells = manifest.cells.into_iter().map(cell).collect();
+        campaign_mapped!(manifest => Self { matrix: matrix, cells: cells, merged: merged })
     }
 }
 
@@ -128,7 +151,8 @@ impl From<StoredCampaign> for Manifest {
             interleave: matrix.interleave.unwrap_or(Interleave::Launches),
             module_reset: matrix.module_reset.unwrap_or(ModuleReset::Purge),
         });
-        campaign_mapped!(stored => Self { matrix: matrix, cells: stored.cells.into_iter().map(cell).collect() })
+        let cells = stored.cells.into_iter().map(cell).collect();
+        campaign_mapped!(stored => Self { matrix: matrix, cells: cells, merged: None, chosen_pairs: None })
     }
 }
 
@@ -147,16 +171,38 @@ pub fn check(folder: &Path, file: &Path) -> Result<()> {
     Ok(())
 }
 
+fn damaged(file: &Path, how: &str) -> Error {
+    Error::input(format!("{} is damaged: {how}", file.display()), "restore it from a copy")
+}
+
 pub fn read(folder: &Path, file: &Path) -> Result<Manifest> {
-    check(folder, file)?;
-    let manifest = Manifest::from(files::read_json::<StoredCampaign>(file)?);
-    let is_sound =
-        |job: &Job| !job.cells.is_empty() && job.cells.iter().all(|&cell| cell < manifest.cells.len());
-    if !manifest.jobs.iter().all(is_sound) {
-        let message = format!("{} is damaged: a job names a cell that is not there", file.display());
-        return Err(Error::input(message, "restore it from a copy"));
+    let (mut manifest, merged) = read_without_members(folder, file)?;
+    let Some(StoredMerged { drift, members }) = merged else { return Ok(manifest) };
+    let read_member = |StoredMember { name, labels }| {
+        let folder = folder.join(Member::place(&name));
+        if name.contains('/') || name.starts_with('.') {
+            return Err(damaged(file, "a member's name is not that of a folder"));
+        }
+        Ok(Member { manifest: read_without_members(&folder, &folder.join(MANIFEST))?.0, name, labels })
+    };
+    let merged = Merged::new(members.into_iter().map(read_member).collect::<Result<_>>()?, drift);
+    if merged.origins.len() != manifest.cells.len() {
+        return Err(damaged(file, "its cells are not those of the campaigns under raw/merged"));
     }
+    manifest.merged = Some(merged);
     Ok(manifest)
+}
+
+fn read_without_members(folder: &Path, file: &Path) -> Result<(Manifest, Option<StoredMerged>)> {
+    check(folder, file)?;
+    let mut stored = files::read_json::<StoredCampaign>(file)?;
+    let is_sound =
+        |job: &Job| !job.cells.is_empty() && job.cells.iter().all(|&cell| cell < stored.cells.len());
+    if !stored.jobs.iter().all(is_sound) {
+        return Err(damaged(file, "a job names a cell that is not there"));
+    }
+    let merged = stored.merged.take();
+    Ok((stored.into(), merged))
 }
 
 pub fn write(file: &Path, manifest: &Manifest) -> Result<()> {
@@ -192,5 +238,20 @@ matrix: {variant: v, ranks_per_node: all}\ncores_per_node: 4\nexpect: {transport
         let manifest = Manifest::from(serde_json::from_str::<StoredCampaign>(&stored.to_string()).unwrap());
         assert_eq!(manifest.cells[0].axes.ranks(), 4);
         assert_eq!(serde_json::json!(StoredCampaign::from(manifest)), stored);
+    }
+
+    #[test]
+    fn extensions_and_members_keep_their_stored_keys() {
+        let manifest = crate::run::drive::plan(expand("mpi: {m: }").unwrap(), Scheduler::Slurm).unwrap();
+        let mut stored = serde_json::json!(StoredCampaign::from(manifest));
+        stored["extensions"] = serde_json::json!([
+            {"created": "2026-01-02T03:04:05Z", "command": "x", "first_round": 11, "first_cell": 1, "added_cells": 0}
+        ]);
+        stored["merged"] =
+            serde_json::json!({"drift": "2%", "members": [{"name": "a", "labels": {"site": "a"}}]});
+        assert_eq!(
+            serde_json::json!(serde_json::from_str::<StoredCampaign>(&stored.to_string()).unwrap()),
+            stored
+        );
     }
 }

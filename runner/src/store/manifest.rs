@@ -1,11 +1,15 @@
 //! What a campaign is made of, as the other stages see it. `format` maps it to campaign.json.
 
+use super::{Extension, Merged};
 use crate::error::{Error, Result};
-use crate::model::{Axes, Axis, Better, Cell, Job, Matrix, Pair, Percent, Scheduler, Setup, Slurm, pairs};
+use crate::model::{
+    Axes, Axis, Better, Cell, Job, Matrix, Pair, Percent, Scheduler, Setup, Slurm, how_to_compare, pairs,
+};
 use crate::process::host_name;
 use crate::shell::Command;
 use crate::stats::Verdict;
 use crate::text::{digest, slug};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -27,6 +31,12 @@ pub struct Manifest {
     pub against: Vec<PathBuf>,
     /// How `run` was told to judge, for `resume` to do the same.
     pub criteria: Criteria,
+    /// Oldest first.
+    pub extensions: Vec<Extension>,
+    /// A merged campaign has no jobs or imports of its own, and its matrix only says how to judge.
+    pub merged: Option<Merged>,
+    /// Set by a report that shows other pairs than the matrix makes.
+    pub chosen_pairs: Option<Vec<Pair>>,
 }
 
 /// The options that decide a judgement. What is absent was not given.
@@ -62,6 +72,18 @@ pub struct Provenance {
     pub command: String,
 }
 
+impl Provenance {
+    pub fn now() -> Self {
+        let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        Self {
+            mpimatrix: env!("CARGO_PKG_VERSION").into(),
+            created: jiff::Timestamp::now(),
+            host: host_name(),
+            command: Command::new("mpimatrix").args(words).to_string(),
+        }
+    }
+}
+
 /// A file that is kept under raw/imports.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Import {
@@ -84,20 +106,13 @@ pub struct Import {
 
 impl Manifest {
     pub fn new(matrix: Matrix, scheduler: Scheduler) -> Self {
-        let created = jiff::Timestamp::now();
-        let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        let command = Command::new("mpimatrix").args(words).to_string();
+        let provenance = Provenance::now();
         Self {
             format: super::FORMAT,
-            provenance: Provenance {
-                mpimatrix: env!("CARGO_PKG_VERSION").into(),
-                created,
-                host: host_name(),
-                command,
-            },
             folder: String::new(),
             scheduler,
-            seed: matrix.seed.unwrap_or(created.as_microsecond() as u64 % 1_000_000_000),
+            seed: matrix.seed.unwrap_or(provenance.created.as_microsecond() as u64 % 1_000_000_000),
+            provenance,
             matrix,
             notes: Vec::new(),
             cells: Vec::new(),
@@ -105,11 +120,40 @@ impl Manifest {
             imports: Vec::new(),
             against: Vec::new(),
             criteria: Criteria::default(),
+            extensions: Vec::new(),
+            merged: None,
+            chosen_pairs: None,
         }
     }
 
     pub fn pairs(&self) -> Vec<Pair> {
-        pairs(&self.matrix, &self.cells)
+        match (&self.chosen_pairs, &self.merged) {
+            (Some(chosen), _) => chosen.clone(),
+            (None, None) => pairs(&self.matrix, &self.cells),
+            (None, Some(merged)) => {
+                let baselines = self.matrix.baselines.iter().flatten();
+                let across = baselines.flat_map(|(axis, value)| self.pairs_along(*axis, value));
+                merged.inner_pairs().into_iter().chain(across).collect()
+            }
+        }
+    }
+
+    /// Notes how to ask for comparisons if there are none, in place of any earlier such note.
+    pub fn renew_advice(&mut self) {
+        const LEAD: &str = "nothing is compared within this campaign";
+        self.notes.retain(|note| !note.starts_with(LEAD));
+        let advice = how_to_compare(&self.matrix, &self.cells, &self.pairs());
+        self.notes.extend(advice.map(|advice| format!("{LEAD}: {advice}")));
+    }
+
+    /// These cells, and the launched ones that they are compared with and can share a job with.
+    pub fn with_partners(&self, cells: &[usize]) -> Vec<usize> {
+        let (launched, given) = (self.launched(), cells.iter().collect::<HashSet<_>>());
+        let is_near = |pair: &Pair| {
+            (given.contains(&pair.cell) || given.contains(&pair.baseline)) && self.can_share_a_job(pair)
+        };
+        let sides = self.pairs().into_iter().filter(is_near).flat_map(|pair| [pair.cell, pair.baseline]);
+        sides.filter(|side| launched.contains(side)).chain(cells.iter().copied()).sorted().dedup().collect()
     }
 
     pub fn setup(&self, cell: usize) -> Setup<'_> {
@@ -128,6 +172,25 @@ impl Manifest {
     /// The cells that jobs run. The others were imported.
     pub fn launched(&self) -> HashSet<usize> {
         self.jobs.iter().flat_map(|job| &job.cells).copied().collect()
+    }
+
+    /// The jobs that run each cell, in the campaign that it comes from.
+    pub fn jobs_by_cell(&self) -> Vec<Vec<&Job>> {
+        if let Some(merged) = &self.merged {
+            let of_members = merged.members.iter().map(|member| member.manifest.jobs_by_cell()).collect_vec();
+            return merged.origins.iter().map(|&(member, cell)| of_members[member][cell].clone()).collect();
+        }
+        let mut jobs = vec![Vec::new(); self.cells.len()];
+        for job in &self.jobs {
+            job.cells.iter().for_each(|&cell| jobs[cell].push(job));
+        }
+        jobs
+    }
+
+    /// The matrix that says what each cell was to measure. An imported cell has none.
+    pub fn matrices_by_cell(&self) -> Vec<Option<&Matrix>> {
+        let jobs = self.jobs_by_cell().into_iter().enumerate();
+        jobs.map(|(cell, jobs)| (!jobs.is_empty()).then(|| &self.origin(cell).0.matrix)).collect()
     }
 
     pub fn last_round(&self) -> u32 {

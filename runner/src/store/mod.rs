@@ -1,15 +1,20 @@
 //! The campaign folder, and where everything in it lives.
 
 mod build;
+mod extension;
 mod format;
 mod lock;
 mod manifest;
+mod merged;
+mod narrowing;
 pub mod series;
 
 pub use build::{Build, BuiltMpi, KernelOrigin, Loan};
+pub use extension::Extension;
 pub use format::FORMAT;
 pub use lock::{Home, Lock};
 pub use manifest::{Criteria, Import, Manifest, Provenance};
+pub use merged::{Member, Merged};
 
 use crate::error::{Error, IoContext, Result};
 use crate::files;
@@ -26,6 +31,9 @@ pub struct Campaign {
 }
 
 impl Campaign {
+    /// What it takes to report and compare anywhere.
+    pub const EVIDENCE: [&str; 4] = [MANIFEST, "build.json", "known-failures", "raw"];
+
     pub fn exists(folder: &Path) -> bool {
         folder.join(MANIFEST).exists()
     }
@@ -75,6 +83,11 @@ impl Campaign {
         }
         let manifest = format::read(folder, &file)?;
         Ok(Self { folder: folder.canonicalize().reading(folder)?, manifest })
+    }
+
+    /// That of its folder.
+    pub fn name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     pub fn save(&self) -> Result<()> {

@@ -162,6 +162,7 @@ pub fn judged(outputs: &[String]) -> SweepResult {
             comparisons: Vec::new(),
             expectations: Vec::new(),
             uncompared: Vec::new(),
+            remarks: Vec::new(),
         };
         SweepResult::judge(&plan.matrix, &settings(), summary, outputs.iter().map(read).collect())
     })

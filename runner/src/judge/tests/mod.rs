@@ -2,6 +2,7 @@
 
 mod between;
 mod bisecting;
+mod living;
 mod rates;
 mod within;
 

@@ -118,7 +118,7 @@ fn launching(manifest: &Manifest, measured: &[&CellResult], rounds: &str) -> Str
 }
 
 fn statistics(manifest: &Manifest, summary: &Summary) -> String {
-    let looks = manifest.matrix.repeats.looks().len();
+    let looks = manifest.looks().count();
     let stopping = if looks > 1 { format!(" and over {looks} interim analyses") } else { String::new() };
     format!(
         "Times were compared on a log scale by Yuen's test on 20% trimmed means, paired by round where possible. A configuration is called \

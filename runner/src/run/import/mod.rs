@@ -8,9 +8,11 @@ use crate::config::{self, Setting};
 use crate::error::{Error, IoContext, Result};
 use crate::ingest::import::{axes_of, by_cell, doubt, labelled, series, stored_text};
 use crate::ingest::sheet::{self, Entry, Hints, Role};
-use crate::model::{Axes, Axis, Cell, Scheduler, Unit};
+use crate::judge::selection::require_value;
+use crate::model::{Axes, Cell, Scheduler, Unit};
 use crate::store::{Campaign, FORMAT, Import, Lock, Manifest};
 use crate::text::digest;
+use crate::words::same_word;
 use crate::workload::tables::{self, Table};
 use crate::{files, note};
 use indexmap::IndexMap;
@@ -52,12 +54,16 @@ struct Source<'a> {
 pub fn import(request: &Request) -> Result<Vec<Added>> {
     let folder = request.campaign;
     let existing = Campaign::exists(folder).then(|| Campaign::open(folder)).transpose()?;
+    if existing.as_ref().is_some_and(|campaign| campaign.manifest.merged.is_some()) {
+        let message = format!("{} is merged, and holds nothing but its members", folder.display());
+        return Err(Error::input(message, "import into a campaign of its own, and merge that with this one"));
+    }
     let known_axes =
         existing.iter().flat_map(|campaign| &campaign.manifest.cells).flat_map(|cell| cell.axes.names());
     let hints = labels::hints(request, known_axes.filter(|axis| axis.is_own()).unique().collect())?;
     let mut sources = request.files.iter().map(|file| read(file, &hints)).collect::<Result<Vec<_>>>()?;
     part_by_launched_ranks(&mut sources, existing.as_ref());
-    check_baselines(request.baselines, &sources, &hints)?;
+    check_baselines(request.baselines, &sources, existing.as_ref(), &hints)?;
     existing.iter().try_for_each(|campaign| restore_copies(campaign, &sources))?;
     check_units(existing.as_ref(), &sources)?;
     if existing.is_none() {
@@ -157,11 +163,25 @@ impl<'a> Source<'a> {
     }
 }
 
-fn check_baselines(baselines: &[Setting], sources: &[Source], hints: &Hints) -> Result<()> {
-    let cells = sources.iter().flat_map(|source| source.cells().into_keys()).collect_vec();
-    let known: Vec<Axis> =
-        cells.iter().flat_map(Axes::names).chain(hints.own_axes.iter().copied()).unique().collect();
-    Ok(baselines.iter().try_for_each(|Setting(axis, _)| axis.require_known(known.iter().copied()))?)
+/// Where `--set` gives each import one value on the axis, a later one may bring the baseline.
+fn check_baselines(
+    baselines: &[Setting],
+    sources: &[Source],
+    existing: Option<&Campaign>,
+    hints: &Hints,
+) -> Result<()> {
+    let earlier = existing.iter().flat_map(|campaign| &campaign.manifest.cells).map(|cell| cell.axes.clone());
+    let cells = sources.iter().flat_map(|source| source.cells().into_keys()).chain(earlier).collect_vec();
+    for Setting(axis, value) in baselines {
+        axis.require_known(cells.iter().flat_map(Axes::names).unique())?;
+        let Err(error) = require_value(*axis, value, cells.iter()) else { continue };
+        let is_slip = cells.iter().filter_map(|axes| axes.get(*axis)).any(|known| same_word(known, value));
+        if is_slip || hints.labels.get(*axis).is_none() {
+            return Err(error);
+        }
+        note!("Warning: {error} yet, so nothing is compared along {axis} until that is imported");
+    }
+    Ok(())
 }
 
 /// Under one name, values in two units could be neither pooled nor compared.

@@ -1,0 +1,94 @@
+//! How the two cells of a pair were measured beside each other, which decides how they may be compared.
+
+use super::side::DRIFT;
+use crate::model::{Code, Finding, Job, Looks, Pair, Percent};
+use crate::stats::{Contrast, Series};
+use crate::store::Manifest;
+use itertools::Itertools;
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+/// Why two cells shared no job.
+#[derive(Clone, Copy, PartialEq)]
+enum Separation {
+    Requests,
+    /// They were not planned to be compared.
+    Jobs,
+    Extensions,
+    Campaigns,
+}
+
+pub struct Footing {
+    separation: Option<Separation>,
+    /// The rounds that they ran together, where an extension may have given one of them others.
+    shared_rounds: Option<HashSet<u32>>,
+    drift: Percent,
+    pub looks: Looks,
+}
+
+impl Footing {
+    /// `jobs` are the manifest's `jobs_by_cell`.
+    pub fn of(manifest: &Manifest, jobs: &[Vec<&Job>], pair: &Pair) -> Self {
+        let drift = manifest.merged.as_ref().map_or(DRIFT, |merged| merged.drift);
+        let ((run, cell), (other_run, baseline)) =
+            (manifest.origin(pair.cell), manifest.origin(pair.baseline));
+        if !std::ptr::eq(run, other_run) {
+            let looks = run.looks().with(other_run.looks());
+            return Self { separation: Some(Separation::Campaigns), shared_rounds: None, drift, looks };
+        }
+        let (own, others) = (&jobs[pair.cell], &jobs[pair.baseline]);
+        let shared = own.iter().copied().filter(|job| job.cells.contains(&baseline)).collect_vec();
+        let stages = [cell, baseline].map(|side| run.stage_of_cell(side));
+        let separation = match () {
+            () if !shared.is_empty() || own.is_empty() || others.is_empty() => None,
+            () if stages[0] != stages[1] => Some(Separation::Extensions),
+            () if !run.can_share_a_job(&Pair { cell, baseline, ..*pair }) => Some(Separation::Requests),
+            () => Some(Separation::Jobs),
+        };
+        let shared_rounds = (!shared.is_empty() && !run.extensions.is_empty())
+            .then(|| shared.iter().flat_map(|job| job.rounds()).collect());
+        let counted = if shared.is_empty() { [&own[..], others].concat() } else { shared };
+        let measured_in = counted.iter().map(|job| run.stage_of_round(job.first_round));
+        let added = measured_in.filter(|&stage| stage > stages[0].max(stages[1])).unique().count();
+        Self { separation, shared_rounds, drift, looks: Looks { added, ..run.looks() } }
+    }
+
+    /// The part of a side's series that the comparison rests on.
+    pub fn part_of<'a>(&self, series: &'a Series) -> Cow<'a, Series> {
+        let Some(rounds) = &self.shared_rounds else { return Cow::Borrowed(series) };
+        let mut part = series.clone();
+        part.rows.retain(|row| rounds.contains(&row.round));
+        Cow::Owned(part)
+    }
+
+    pub fn spans_campaigns(&self) -> bool {
+        self.separation == Some(Separation::Campaigns)
+    }
+
+    pub fn contrast(&self, cell: &Series, baseline: &Series) -> Option<Contrast> {
+        match self.separation {
+            Some(Separation::Campaigns | Separation::Extensions) => {
+                Contrast::across(cell, baseline, self.drift.log_ratio())
+            }
+            _ => Contrast::between(cell, baseline),
+        }
+    }
+
+    pub fn caveat(&self, baseline: &str, contrast: &Contrast) -> Option<Finding> {
+        let allowing = |cause| format!("{cause} The interval allows for a drift of {} in each.", self.drift);
+        let cause = match self.separation? {
+            Separation::Requests => "The two ask Slurm for different things.".into(),
+            // Within one allocation of the user's, jobs do share their nodes and round numbers.
+            Separation::Jobs if contrast.paired => return None,
+            Separation::Jobs => "The campaign was not planned to compare the two.".into(),
+            Separation::Extensions => allowing("One of the two was added to the campaign later."),
+            Separation::Campaigns => allowing("The two come from different campaigns."),
+        };
+        Some(Finding::new(
+            Code::SeparateJobs,
+            format!("It ran in other jobs than {baseline}, so its rounds are not paired."),
+            cause,
+            "A difference includes whatever else tells their nodes and their hours apart.",
+        ))
+    }
+}

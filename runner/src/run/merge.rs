@@ -31,10 +31,9 @@ pub fn merge(request: &Request) -> Result<Campaign> {
     }
     Campaign::create(request.output, manifest, |campaign| {
         for ((_, copy), original) in campaign.members().iter().zip(&folders) {
-            let parts = Campaign::EVIDENCE.iter().filter(|part| original.join(part).exists());
-            parts
-                .into_iter()
-                .try_for_each(|part| files::copy(&original.join(part), &copy.folder.join(part)))?;
+            for part in Campaign::EVIDENCE.iter().filter(|part| original.join(part).exists()) {
+                files::copy(&original.join(part), &copy.folder.join(part))?;
+            }
         }
         campaign.save()
     })

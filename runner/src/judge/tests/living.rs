@@ -70,7 +70,7 @@ fn as_planned(manifest: &Manifest, cell: usize, level: impl Fn(u32) -> f64) -> V
 fn zigzag(level: f64, swing: f64) -> Vec<Series> {
     let mut series = cut_at(1, quiet(0, 1.0));
     for row in &mut series.rows {
-        row.values[0] = level * if row.round % 2 == 0 { swing } else { 1.0 / swing };
+        row.values[0] = level * if row.round.is_multiple_of(2) { swing } else { 1.0 / swing };
     }
     vec![series]
 }

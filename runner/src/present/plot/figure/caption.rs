@@ -18,13 +18,12 @@ pub fn describe(average: Average) -> &'static str {
 
 /// `addition` is a sentence about what only this kind draws.
 pub fn of(selection: &Selection, numbers: &[Number], addition: &str) -> String {
-    let own = || format!("{} {addition}", shown(selection, numbers)).trim_end().to_string();
-    let mut sentences = vec![selection.wanted.caption.clone().unwrap_or_else(own)];
-    sentences.extend(warnings(selection, numbers));
+    let mut sentences = vec![shown(selection, numbers), addition.into()];
     if matches!(selection.kind, Kind::Forest | Kind::Heatmap) {
         sentences.extend(selection.summary.remarks.iter().cloned());
     }
-    sentences.iter().filter(|sentence| !sentence.is_empty()).join(" ")
+    let sentences = selection.wanted.caption.clone().map_or(sentences, |own| vec![own]);
+    sentences.into_iter().chain(warnings(selection, numbers)).filter(|sentence| !sentence.is_empty()).join(" ")
 }
 
 fn shown(selection: &Selection, numbers: &[Number]) -> String {

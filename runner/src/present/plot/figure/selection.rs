@@ -3,7 +3,7 @@
 use super::numbers::Number;
 use crate::diagnose::CellResult;
 use crate::error::{Error, Result, choose_from};
-use crate::judge::{Comparison, Summary};
+use crate::judge::{Comparison, Summary, selection::require_value};
 use crate::model::{Average, Axis, Bytes, Dimension, Figure, Kind, Matrix, Preset};
 use crate::present::plot::curves;
 use crate::present::plot::scale::Ends;
@@ -41,10 +41,7 @@ fn matching_cells(cells: &[CellResult], wanted: &Figure) -> Result<Vec<usize>> {
         axis.require_known(known_axes.clone())?;
     }
     for (&axis, values) in &wanted.filter.0 {
-        let known = cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect_vec();
-        if let Some(value) = values.iter().find(|value| !known.contains(&value.as_str())) {
-            return Err(Error::input(format!("no cell has {axis}={value}"), choose_from(value, known)));
-        }
+        values.iter().try_for_each(|value| require_value(axis, value, cells.iter().map(|cell| &cell.axes)))?;
     }
     Ok(cells.iter().positions(|cell| wanted.filter.matches(&cell.axes)).collect())
 }

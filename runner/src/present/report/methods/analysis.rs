@@ -28,7 +28,7 @@ pub fn describe(
         summary.comparisons.iter().filter(|comparison| comparison.overall.interval.is_some()).collect_vec();
     if !tested.is_empty() {
         text.push(tests(&tested));
-        text.push(verdicts(summary, &tested, manifest.matrix.repeats.looks().len()));
+        text.push(verdicts(summary, &tested, manifest.looks().planned));
     } else if !summary.comparisons.is_empty() {
         text.push("No difference was tested, since that takes three repeats.".into());
     }
@@ -56,7 +56,7 @@ fn tests(tested: &[&Comparison]) -> String {
 
 fn verdicts(summary: &Summary, tested: &[&Comparison], looks: usize) -> String {
     let (margin, has_sizes) = (summary.margin, tested.iter().any(|comparison| comparison.sizes.len() > 1));
-    let analyses = if looks > 1 { format!(" and {looks} analyses") } else { String::new() };
+    let analyses = if looks > 1 { format!(" and {looks} planned analyses") } else { String::new() };
     let level = format!("{}%", number(100.0 - 10.0 / looks as f64).trim_end_matches(".0"));
     let (place, residuals, intervals) = match has_sizes {
         true => (

@@ -8,9 +8,11 @@ use crate::store::Manifest;
 use crate::text::count;
 use crate::workload::{self, suite_named};
 use itertools::Itertools;
+use std::collections::HashSet;
 
 pub fn describe(manifest: &Manifest, summary: &Summary, cells: &[&CellResult]) -> Vec<String> {
-    let ran = |id: &String| cells.iter().any(|cell| cell.id == *id);
+    let ids: HashSet<&String> = cells.iter().map(|cell| &cell.id).collect();
+    let ran = |id| ids.contains(id);
     let comparisons = summary.comparisons.iter().filter(|c| ran(&c.cell) && ran(&c.baseline)).collect_vec();
     let mut text = suites(manifest, cells);
     for name in manifest.matrix.applications.keys() {
@@ -80,7 +82,7 @@ fn stopping(manifest: &Manifest, cells: &[&CellResult]) -> Option<String> {
         .iter()
         .flat_map(|cell| &cell.series)
         .flat_map(|series| &series.rows)
-        .map(|row| row.round)
+        .map(|row| row.round).filter(|&round| manifest.stage_of_round(round) == 0)
         .max()?;
     let taken = planned.iter().filter(|rounds| **rounds <= reached).collect_vec();
     let course = match taken.len() {

@@ -135,6 +135,15 @@ fn osu_and_imb_run_through_the_matrix_without_rust() {
     osu.assert("mvapich_host_osu_2x1", "ok", "unbound");
     osu.assert("mvapich_container_debian12_suid_osu_2x1", "ok", "unbound");
     osu.assert("mvapich_host_lone_osu_2x1", "invalid", "singleton-ranks");
+    for (campaign, command) in
+        [("osu", "osu_mbw_mr -m 4096:8192"), ("imb", "IMB-MPI1 uniband -npmin 2 -msglog 12:13")]
+    {
+        let methods = scratch.read(&format!("{campaign}/methods.txt"));
+        assert!(
+            methods.contains(command) && !methods.contains("own kernels") && !methods.contains("took turns"),
+            "{methods}"
+        );
+    }
     let contained = &osu.cell("mvapich_container_debian12_suid_osu_2x1")["facts"];
     assert!(
         contained["MPI library"].as_str().unwrap().starts_with("/opt/mvapich/lib/")

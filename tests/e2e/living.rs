@@ -146,6 +146,14 @@ fn a_merged_campaign_keeps_what_each_member_showed_and_opens_everywhere() {
     ));
     scratch.assert_step("merge", 0, &["merged from 2: site=a, site=b", "Wrote 14 cells"]);
     scratch.assert_step("compare", 0, &["No regression found in 6 comparisons"]);
+    let methods = scratch.read("moved/methods.txt");
+    for words in [
+        "For site=b: We used mpimatrix's own",
+        "For site=logs: The values were imported",
+        "Yuen's unpaired test",
+    ] {
+        assert!(methods.contains(words), "{methods}");
+    }
     scratch.assert_step("extend", 2, &["is merged"]);
     scratch.assert_step("import", 2, &["is merged"]);
     scratch.assert_step("damaged", 2, &["raw/merged/b/campaign.json"]);

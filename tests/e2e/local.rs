@@ -123,6 +123,13 @@ fn rounds_go_only_to_what_is_not_settled() {
     };
     assert_eq!((rounds("open"), rounds("settled")), (vec![4, 4, 2], vec![5, 5, 5]));
     assert_eq!(codes(scratch.summary("settled").cell("openmpi_host_broken_1x2")), ["crash", "given-up"]);
+    for (campaign, course) in [
+        ("open", "planned after 2 and 4 rounds, and all were reached"),
+        ("settled", "planned after 5, 10, 20 and 40 rounds, and only the first was reached"),
+    ] {
+        let methods = scratch.read(&format!("{campaign}/methods.txt"));
+        assert!(methods.contains(course) && methods.contains("left out 1 configuration"), "{methods}");
+    }
 }
 
 #[test]

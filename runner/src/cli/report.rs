@@ -67,8 +67,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let cells = diagnose::cells(&campaign)?;
     let summary = view.judge(&mut campaign.manifest, cells)?;
     let average = arguments.look.average;
-    let path = arguments
-        .write(&usual, |folder| report::write_for(arguments.preset, folder, &campaign, &summary, &templates, average))?;
+    let path = arguments.write(&usual, |folder| {
+        report::write_for(arguments.preset, folder, &campaign, &summary, &templates, average)
+    })?;
     let terminal = || views::campaign(&summary, &answers(&summary, &campaign.manifest));
     present::show(is_json, &summary, || {
         arguments.text(|| views::verdicts(&summary.comparisons), terminal, &path)

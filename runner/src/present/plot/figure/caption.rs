@@ -23,7 +23,11 @@ pub fn of(selection: &Selection, numbers: &[Number], addition: &str) -> String {
         sentences.extend(selection.summary.remarks.iter().cloned());
     }
     let sentences = selection.wanted.caption.clone().map_or(sentences, |own| vec![own]);
-    sentences.into_iter().chain(warnings(selection, numbers)).filter(|sentence| !sentence.is_empty()).join(" ")
+    sentences
+        .into_iter()
+        .chain(warnings(selection, numbers))
+        .filter(|sentence| !sentence.is_empty())
+        .join(" ")
 }
 
 fn shown(selection: &Selection, numbers: &[Number]) -> String {

@@ -41,7 +41,9 @@ fn matching_cells(cells: &[CellResult], wanted: &Figure) -> Result<Vec<usize>> {
         axis.require_known(known_axes.clone())?;
     }
     for (&axis, values) in &wanted.filter.0 {
-        values.iter().try_for_each(|value| require_value(axis, value, cells.iter().map(|cell| &cell.axes)))?;
+        values
+            .iter()
+            .try_for_each(|value| require_value(axis, value, cells.iter().map(|cell| &cell.axes)))?;
     }
     Ok(cells.iter().positions(|cell| wanted.filter.matches(&cell.axes)).collect())
 }

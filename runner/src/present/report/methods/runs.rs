@@ -82,7 +82,8 @@ fn stopping(manifest: &Manifest, cells: &[&CellResult]) -> Option<String> {
         .iter()
         .flat_map(|cell| &cell.series)
         .flat_map(|series| &series.rows)
-        .map(|row| row.round).filter(|&round| manifest.stage_of_round(round) == 0)
+        .map(|row| row.round)
+        .filter(|&round| manifest.stage_of_round(round) == 0)
         .max()?;
     let taken = planned.iter().filter(|rounds| **rounds <= reached).collect_vec();
     let course = match taken.len() {

@@ -1,9 +1,9 @@
 //! `figure`.
 
-use super::flags::definition;
+use super::flags::{OtherTerms, definition};
 use crate::config::Setting;
+use crate::diagnose;
 use crate::error::{Error, Result};
-use crate::judge::Summary;
 use crate::model::{
     Average, Axis, Bytes, Figure, Filter, Format, Ideal, Kind, Limits, Preset, SizeRange, Spacing,
 };
@@ -22,6 +22,8 @@ pub struct Arguments {
     /// What to show of the rounds: trimmed, mean or median
     #[arg(long, default_value = "trimmed")]
     average: Average,
+    #[command(flatten)]
+    terms: OtherTerms,
     #[command(flatten)]
     content: Content,
     #[command(flatten)]
@@ -130,8 +132,8 @@ fn figure(content: Content, appearance: Appearance) -> Figure {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { dir, output, average, content, appearance } = arguments;
-    let (campaign, mut wanted) = (Campaign::open(&dir)?, figure(content, appearance));
+    let Arguments { dir, output, average, terms, content, appearance } = arguments;
+    let (mut campaign, mut wanted) = (Campaign::open(&dir)?, figure(content, appearance));
     let ending = output
         .as_ref()
         .and_then(|file| file.extension())
@@ -149,7 +151,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if campaign.manifest.matrix.sweep.is_some() {
         return super::sweep::figure(&campaign, &wanted, stem);
     }
-    let summary = Summary::of(&campaign)?;
+    let (view, cells) = (terms.view(Filter::default()), diagnose::cells(&campaign)?);
+    let summary = view.judge(&mut campaign.manifest, cells)?;
     let figure = plot::figure::compose(&summary, &campaign.manifest.matrix, &wanted, average)?;
     let stem = stem.unwrap_or_else(|| campaign.folder.join("figures").join(&figure.default_name));
     figure

@@ -1,13 +1,15 @@
 //! `report`.
 
-use super::flags::{Elsewhere, Folder, Look};
-use crate::error::Result;
-use crate::judge::{Summary, sweep::SweepResult};
+use super::flags::{Elsewhere, Folder, Look, OtherTerms, Slice};
+use crate::config::load_figures;
+use crate::error::{Error, Result};
+use crate::judge::sweep::SweepResult;
+use crate::model::Preset;
 use crate::present::answers::answers;
 use crate::present::report::{self, Templates};
 use crate::present::{self, sweep, table::Table, views};
 use crate::store::Campaign;
-use crate::{note, words};
+use crate::{diagnose, note, words};
 use clap::Args;
 use std::path::{Path, PathBuf};
 
@@ -20,9 +22,15 @@ pub struct Arguments {
     /// Print the verdict table as markdown or latex
     #[arg(long, conflicts_with = "json")]
     format: Option<Markup>,
+    #[command(flatten)]
+    slice: Slice,
+    #[command(flatten)]
+    terms: OtherTerms,
+    /// Make figures and LaTeX tables for this: column, page, blog or slide [default: blog, and column for tables]
     #[arg(long)]
-    preset: Option<crate::model::Preset>,
-    #[arg(long)]
+    preset: Option<Preset>,
+    /// Draw the `figures` of this YAML file in place of the campaign's
+    #[arg(long, value_name = "FILE")]
     figures: Option<PathBuf>,
     #[command(flatten)]
     look: Look,
@@ -32,22 +40,34 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut campaign = Campaign::open(&arguments.folder.dir)?;
-    if let Some(file) = &arguments.figures {
-        campaign.manifest.matrix.figures = crate::config::load_figures(file)?;
-    }
     let templates = Templates::load(arguments.look.templates.as_deref())?;
-    let is_json = arguments.folder.json;
+    let (is_json, view) = (arguments.folder.json, arguments.terms.view(arguments.slice.filter()));
     if campaign.manifest.matrix.sweep.is_some() {
+        if !view.is_whole() {
+            let message = "a sweep's nodes are judged against each other, and all together";
+            return Err(Error::input(message, "drop --where, --baseline and --margin"));
+        }
         let result = SweepResult::of(&campaign)?;
-        let path = arguments
-            .write(&campaign, |folder| sweep::write_all(folder, &campaign.manifest, &result, &templates))?;
+        let path = arguments.write(&campaign.folder, |folder| {
+            sweep::write_all(folder, &campaign.manifest, &result, &templates)
+        })?;
         return present::show(is_json, &result, || {
             arguments.text(|| sweep::tables::faults(&result), || sweep::words::terminal(&result), &path)
         });
     }
-    let summary = Summary::of(&campaign)?;
+    if let Some(file) = &arguments.figures {
+        campaign.manifest.matrix.figures = load_figures(file)?;
+    }
+    let usual = if view.is_whole() {
+        campaign.folder.clone()
+    } else {
+        arguments.elsewhere.outside_campaigns()?;
+        campaign.folder.join("views").join(view.name())
+    };
+    let cells = diagnose::cells(&campaign)?;
+    let summary = view.judge(&mut campaign.manifest, cells)?;
     let average = arguments.look.average;
-    let path = arguments.write(&campaign, |folder| {
+    let path = arguments.write(&usual, |folder| {
         report::write_for(arguments.preset, folder, &campaign, &summary, &templates, average)
     })?;
     let terminal = || views::campaign(&summary, &answers(&summary, &campaign.manifest));
@@ -58,9 +78,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 impl Arguments {
     /// Returns the line that says where the report is.
-    fn write(&self, campaign: &Campaign, write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<String> {
+    fn write(&self, usual: &Path, write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<String> {
         let is_printed = self.folder.json || self.format.is_some();
-        let page = self.elsewhere.write(&campaign.folder, is_printed, write)?;
+        let page = self.elsewhere.write(usual, is_printed, write)?;
         let path = page.map(|page| format!("Report: {}", page.display())).unwrap_or_default();
         if is_printed && !path.is_empty() {
             note!("{path}");
@@ -71,7 +91,7 @@ impl Arguments {
     fn text(&self, table: impl FnOnce() -> Table, terminal: impl FnOnce() -> String, path: &str) -> String {
         match self.format {
             Some(Markup::Markdown) => table().markdown(),
-            Some(Markup::Latex) => table().latex(crate::model::Preset::Column),
+            Some(Markup::Latex) => table().latex(self.preset.unwrap_or(Preset::Column)),
             None => format!("{}\n{path}\n", terminal()),
         }
     }

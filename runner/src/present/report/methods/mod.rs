@@ -10,22 +10,28 @@ use crate::store::Manifest;
 use crate::text::{count, some_of};
 use crate::workload::suite_named;
 use itertools::Itertools;
-use std::collections::HashSet;
 
 pub fn methods(manifest: &Manifest, summary: &Summary, average: Average) -> String {
-    let planned: HashSet<&str> =
-        manifest.launched().into_iter().map(|cell| &*manifest.cells[cell].id).collect();
     let measured = summary.cells.iter().filter(|cell| !cell.usable_series().is_empty()).collect_vec();
     if measured.is_empty() {
         return "Nothing was measured.".into();
     }
-    let (launched, imported): (Vec<_>, Vec<_>) =
-        measured.iter().partition(|cell| planned.contains(&*cell.id));
-    let mut text = vec![subject(manifest, &measured, launched.is_empty())];
-    if !launched.is_empty() {
-        text.extend(runs::describe(manifest, summary, &launched));
+    let (jobs, mut text) = (manifest.jobs_by_cell(), Vec::new());
+    let places = || summary.cells.iter().positions(|cell| !cell.usable_series().is_empty());
+    text.push(subject(manifest, &measured, places().all(|cell| jobs[cell].is_empty())));
+    for run in manifest.runs() {
+        let (mut launched, mut imported) = (Vec::new(), Vec::new());
+        for cell in places().filter(|&cell| std::ptr::eq(manifest.origin(cell).0, run)) {
+            if jobs[cell].is_empty() { &mut imported } else { &mut launched }.push(&summary.cells[cell]);
+        }
+        let Some(first) = launched.iter().chain(&imported).next() else { continue };
+        let member = manifest.merged.as_ref().map(|merged| first.axes.label(&merged.axes()));
+        text.extend(member.map(|member| format!("For {member}:")));
+        if !launched.is_empty() {
+            text.extend(runs::describe(run, summary, &launched));
+        }
+        text.extend(imports(&imported, launched.is_empty()));
     }
-    text.extend(imports(&imported, launched.is_empty()));
     text.extend(software(&measured));
     text.extend(losses(summary));
     text.extend(analysis::describe(manifest, summary, &measured, average));
@@ -67,11 +73,11 @@ fn subject(manifest: &Manifest, measured: &[&CellResult], is_imported: bool) -> 
         sizes.map_or(names.clone(), |sizes| format!("{names} (messages of {sizes})"))
     };
     format!(
-        "We {} {} in {} with mpimatrix {}.",
-        if is_imported { "analysed" } else { "measured" },
-        benchmarks.iter().map(|own| own.0).unique().map(with_span).join(", and "),
-        count(measured.len(), "configuration"),
+        "With mpimatrix {} we {} {}: {}.",
         manifest.provenance.mpimatrix,
+        if is_imported { "analysed" } else { "measured" },
+        count(measured.len(), "configuration"),
+        benchmarks.iter().map(|own| own.0).unique().map(with_span).join("; "),
     )
 }
 

@@ -8,9 +8,11 @@ use crate::store::Manifest;
 use crate::text::count;
 use crate::workload::{self, suite_named};
 use itertools::Itertools;
+use std::collections::HashSet;
 
 pub fn describe(manifest: &Manifest, summary: &Summary, cells: &[&CellResult]) -> Vec<String> {
-    let ran = |id: &String| cells.iter().any(|cell| cell.id == *id);
+    let ids: HashSet<&String> = cells.iter().map(|cell| &cell.id).collect();
+    let ran = |id| ids.contains(id);
     let comparisons = summary.comparisons.iter().filter(|c| ran(&c.cell) && ran(&c.baseline)).collect_vec();
     let mut text = suites(manifest, cells);
     for name in manifest.matrix.applications.keys() {
@@ -67,7 +69,7 @@ fn launching(manifest: &Manifest, cells: &[&CellResult]) -> String {
     let order =
         if is_shuffled { format!(" of shuffled order (seed {})", manifest.seed) } else { String::new() };
     format!(
-        "Runs were launched by {} with {} (nodes × ranks per node), in {}{order}.",
+        "Runs were launched by {} on {} nodes × ranks per node, in {}{order}.",
         listed(launchers.sorted(), "or"),
         listed(layouts, "or"),
         repeats(cells, "round"),
@@ -81,6 +83,7 @@ fn stopping(manifest: &Manifest, cells: &[&CellResult]) -> Option<String> {
         .flat_map(|cell| &cell.series)
         .flat_map(|series| &series.rows)
         .map(|row| row.round)
+        .filter(|&round| manifest.stage_of_round(round) == 0)
         .max()?;
     let taken = planned.iter().filter(|rounds| **rounds <= reached).collect_vec();
     let course = match taken.len() {

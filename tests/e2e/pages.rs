@@ -97,7 +97,7 @@ fn an_answer_leads_to_its_figure_and_the_keyboard_to_its_numbers() {
     for (page, headline, row) in [
         (
             "compare.html",
-            "The worst is bw in a_osu: 40.0% slower at 128 KiB to 1 MiB.",
+            "The worst is bw in a_osu: 40.0% slower at 128 KiB to 1 MiB. That is 20",
             "1 MiB 40.0% slower +",
         ),
         (

@@ -153,6 +153,7 @@ fn templates_are_replaced_one_by_one() {
     scratch.write("broken/report.hbs", "{{#each cells}}");
     scratch.sh("mpimatrix import full -o c --set mpi=a; mpimatrix report c --templates own; step broken mpimatrix report c --templates broken");
     assert!(scratch.read("c/report.html").ends_with("<h1>c</h1>\n[a_osu is ok]"));
-    assert!(scratch.read("c/tables/bw.tex").contains(r"a\_\allowbreak{}osu & \raggedleft 100 &"));
+    let table = scratch.read("c/tables/bw.tex");
+    assert!(table.contains(r"a\_\allowbreak{}osu") && table.contains(r"\raggedleft 100 &"), "{table}");
     scratch.assert_step("broken", 2, &["a template does not work"]);
 }

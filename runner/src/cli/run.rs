@@ -169,7 +169,7 @@ impl Ending<'_> {
             let standing = reference::standing(&summary.cells, summary.exit(matrix), against.as_ref());
             let history = nights.record(&Side::open(&campaign.folder)?, standing, &self.check.criteria)?;
             files::write(&nights.series.history_page(), report::history_page(&history, &self.templates)?)?;
-            terminal += &format!("History: {}\n", trend_views::history_conclusion(&history));
+            terminal += &crate::text::wrap("History: ", &trend_views::history_conclusion(&history), 2);
             pages.push(nights.series.history_page());
             decision.add_series(&nights.series, standing);
         }

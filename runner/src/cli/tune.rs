@@ -10,7 +10,7 @@ use crate::present::table::Table;
 use crate::run::drive;
 use crate::run::tune::findings::{Standing, Tried, Tuned};
 use crate::run::tune::{Request, tune};
-use crate::text::{change, count};
+use crate::text::{count, pace, pace_range};
 use clap::{Args, value_parser};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -124,12 +124,12 @@ fn ranking(tuned: &Tuned) -> String {
             Standing::Alike => "as good",
             standing => standing.word(),
         };
-        let interval = found.interval.map(|[low, high]| format!("{} to {}", change(low), change(high)));
-        let worst = format!("{} for {}", change(found.worst), found.worst_at);
+        let interval = found.interval.map(pace_range);
+        let worst = format!("{} for {}", pace(found.worst), found.worst_at);
         Some([
             standing.into(),
             way.description.clone(),
-            change(found.slowdown),
+            pace(found.slowdown),
             interval.unwrap_or_default(),
             worst,
         ])

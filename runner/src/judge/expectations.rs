@@ -5,7 +5,7 @@ use crate::diagnose::CellResult;
 use crate::model::Status;
 use crate::model::{Average, Bound, Bytes, Expectation, Kernel, Matrix, Percent, Transport};
 use crate::stats::{Point, Verdict};
-use crate::text::{change, number};
+use crate::text::{number, pace, pace_range};
 use crate::words;
 use itertools::Itertools;
 use serde::Serialize;
@@ -156,7 +156,11 @@ impl Subject<'_> {
             .iter()
             .min_by(|a, b| outcome_of(a).cmp(&outcome_of(b)).then(b.slowdown.total_cmp(&a.slowdown)));
         let Some(worst) = worst else { return self.unmeasured(expected) };
-        let found = format!("{} ({})", change(worst.slowdown), worst.interval_text());
+        let found = format!(
+            "{} ({})",
+            pace(worst.slowdown),
+            worst.interval.map_or("too few rounds".into(), pace_range)
+        );
         let checked = Checked::new(self.cell, expected, found, outcome_of(worst));
         Some(checked.measured(&[&comparison.cell, &comparison.baseline]))
     }

@@ -54,6 +54,12 @@ pub struct Regression {
     pub fallen_back: Vec<String>,
     #[serde(skip)]
     pub is_unfinished: bool,
+    /// When the latest old campaign was made, and the new one.
+    #[serde(skip)]
+    pub dates: [jiff::Timestamp; 2],
+    /// The new campaign's cells that were compared, for their caveats.
+    #[serde(skip)]
+    pub cells: Vec<CellResult>,
 }
 
 /// A cell of the new campaign, and the same cell in each old one that has it, by that campaign's place.
@@ -119,6 +125,9 @@ impl Regression {
             uncompared: Vec::new(),
             warnings: Vec::new(),
             fallen_back: Vec::new(),
+            dates: [old.last().copied().unwrap_or(new), new]
+                .map(|side| side.campaign.manifest.provenance.created),
+            cells: Vec::new(),
             is_unfinished: new
                 .cells
                 .iter()
@@ -134,6 +143,7 @@ impl Regression {
             remarks::spending(looks)
                 .map(|rule| format!("A campaign was extended after this comparison could be seen. {rule}")),
         );
+        regression.cells = lineages.iter().map(|lineage| lineage.cell.clone()).collect();
         regression.warn_of_changes(&lineages);
         regression.account_for_cells(&lineages, new);
         regression.warn_of_size_lists(&lineages, old);

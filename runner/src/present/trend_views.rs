@@ -43,7 +43,9 @@ pub fn regression_headline(regression: &Regression) -> String {
     let worst =
         worst.map(|worst| format!("The worst is {} in {}: {}.", worst.benchmark, worst.cell, worst.lead()));
     let gap = unproven_gap(&regression.comparisons.iter().collect_vec());
-    [Some(regression.conclusion().1), stopped, worst, gap].into_iter().flatten().join(" ")
+    let [before, now] = regression.dates.map(|date| date.strftime("%F"));
+    let when = (stopped.is_some() || worst.is_some()).then(|| format!("That is {now} against {before}."));
+    [Some(regression.conclusion().1), stopped, worst, when, gap].into_iter().flatten().join(" ")
 }
 
 /// Lines about a comparison of campaigns: a heading, and what stands under it.
@@ -83,7 +85,7 @@ fn regression_notes(regression: &Regression) -> Vec<(String, Vec<String>)> {
     let unsettled = [
         ("Still open:", open_questions(regression)),
         ("Not compared:", regression.uncompared.iter().map(ToString::to_string).collect()),
-        ("Caveats:", caveats::lines(&[], &regression.comparisons, |_| false)),
+        ("Caveats:", caveats::lines(&regression.cells, &regression.comparisons, |_| false)),
     ];
     let unsettled = unsettled.into_iter().filter(|(_, lines)| !lines.is_empty());
     broken

@@ -66,7 +66,7 @@ pub fn values(cells: &[CellResult], benchmark: &str, average: Average) -> Table 
 }
 
 /// Whether it is a caveat that is shown in full, with its evidence.
-fn is_shown_in_full(finding: &Finding) -> bool {
+pub fn is_shown_in_full(finding: &Finding) -> bool {
     finding.is(Code::RepeatedOutput) || finding.is(Code::UncleanExit)
 }
 

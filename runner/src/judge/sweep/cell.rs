@@ -10,7 +10,7 @@ use crate::stats::sweep::screening::Screening;
 use crate::stats::sweep::suspects::{Scope, good_nodes};
 use crate::stats::sweep::trial::{Trial, Verdict};
 use crate::stats::sweep::{Pair, Reading, Stage};
-use crate::text::{change, some_of};
+use crate::text::{pace, some_of};
 use crate::words;
 use itertools::Itertools;
 use serde::Serialize;
@@ -164,9 +164,9 @@ impl CellSweep {
         if !error.is_finite() {
             self.doubts.push("too few good nodes are left to say what is usual".into());
         } else if !is_resolved {
-            let hidden = change((margin + LEAST_RESOLUTION * error).exp());
+            let hidden = pace((margin + LEAST_RESOLUTION * error).exp());
             self.doubts.push(format!(
-                "the readings scatter so much that a node with up to {hidden} in time could hide in them"
+                "the readings scatter so much that a node that is up to {hidden} could hide in them"
             ));
         }
         is_resolved

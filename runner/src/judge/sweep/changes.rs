@@ -6,7 +6,7 @@ use crate::error::Exit;
 use crate::judge::RESULT_FORMAT;
 use crate::model::{Axis, Percent, compress_hosts};
 use crate::stats::sweep::CHANNELS;
-use crate::text::change;
+use crate::text::pace;
 use crate::words;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -159,10 +159,7 @@ impl SweepChanges {
         let worst = ratios.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, ratio)| ratio.ln() > margin);
         self.doubts.extend(worst.map(|(what, ratio)| {
             let cell = &new.cell;
-            format!(
-                "{cell}: the usual {what} is worse ({} in time); `mpimatrix run` can tell that from chance",
-                change(ratio)
-            )
+            format!("{cell}: the usual {what} is {}; `mpimatrix run` can tell that from chance", pace(ratio))
         }));
     }
 }
@@ -174,8 +171,8 @@ fn moved(before: &NodeResult, now: &NodeResult, margin: f64) -> Option<(Turn, St
         step(channel).abs() > margin.max(TO_DIFFER * now.errors[channel].hypot(before.errors[channel]))
     };
     let channel = (0..CHANNELS.len()).filter(counts).max_by(|&a, &b| step(a).total_cmp(&step(b)))?;
-    let [then, today] = [before, now].map(|node| change(node.slowdowns[channel]));
-    let what = format!("{} went from {then} to {today} in time, against the other nodes", CHANNELS[channel]);
+    let [then, today] = [before, now].map(|node| pace(node.slowdowns[channel]));
+    let what = format!("{} went from {then} to {today}, against the other nodes", CHANNELS[channel]);
     Some((if step(channel) > 0.0 { Turn::Worse } else { Turn::Better }, what))
 }
 

@@ -74,7 +74,7 @@ fn each_kind_of_fault_is_told_from_the_others() {
 #[test]
 fn a_fault_has_its_true_size() {
     let result = Cluster { truth: &|a, _| [1.0, if_so(a == 5, 2.0)], noise: 0.0, ..MEDIUM }.sweep(1);
-    let expected = "sending: 6000 MB/s against 12000 for good pairs (+100% in time)";
+    let expected = "sending: 6000 MB/s against 12000 for good pairs (2.00× slower)";
     assert_eq!(words::evidence(&result.faults[0])[0], expected);
     assert_eq!(result.sweeps[0].nodes[5].medians[1..], [6000.0, 12000.0]);
 }

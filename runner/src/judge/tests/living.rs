@@ -181,7 +181,7 @@ fn only_the_comparisons_that_gained_rounds_pay_for_the_look() {
     let remarks = judged(&twice, borderline).remarks;
     assert!(remarks[0].contains("extended by rounds 11 to 15 (") && remarks[0].contains("), round 16 ("));
     assert!(remarks[1].contains("1/6 of the planned error rates"), "{remarks:?}");
-    assert_eq!(twice.looks().count(), 3);
+    assert_eq!((twice.looks().planned, twice.looks().added), (1, 2));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::present::escape;
 use crate::present::results::{real_column, text_column, write_csv};
 use crate::present::table::Table;
 use crate::stats::sweep::CHANNELS;
-use crate::text::{change, number};
+use crate::text::{number, pace};
 use itertools::Itertools;
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -46,7 +46,7 @@ pub fn nodes(sweep: &CellSweep) -> Table {
     let row = |node: &NodeResult| {
         let [latency, sending, receiving] = [0, 1, 2].map(|channel| match node.medians[channel] {
             median if median.is_finite() => {
-                format!("{} ({})", number(median), change(node.slowdowns[channel]))
+                format!("{} ({})", number(median), pace(node.slowdowns[channel]))
             }
             _ => String::new(),
         });

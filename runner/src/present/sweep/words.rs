@@ -5,8 +5,8 @@ use crate::error::Exit;
 use crate::judge::sweep::changes::SweepChanges;
 use crate::judge::sweep::{CellSweep, Fault, FaultKind, Measure, SweepResult};
 use crate::model::{Weight, compress_hosts};
-use crate::present::{escape, views};
-use crate::text::{change, count, number, shorten, some_of};
+use crate::present::{caveats, escape, views};
+use crate::text::{count, number, pace, shorten, some_of};
 use itertools::Itertools;
 
 const MOST_FAULTS: usize = 40;
@@ -51,11 +51,8 @@ pub fn sentence(fault: &Fault) -> String {
 
 pub fn evidence(fault: &Fault) -> Vec<String> {
     let measure = |measure: &Measure| {
-        let (value, usual, time) = (number(measure.value), number(measure.usual), change(measure.slowdown));
-        format!(
-            "{}: {value} {} against {usual} for good pairs ({time} in time)",
-            measure.channel, measure.unit
-        )
+        let (value, usual, time) = (number(measure.value), number(measure.usual), pace(measure.slowdown));
+        format!("{}: {value} {} against {usual} for good pairs ({time})", measure.channel, measure.unit)
     };
     let mut lines = fault.measures.iter().filter(|measure| measure.is_slow).map(measure).collect_vec();
     lines.extend(Some(fault.evidence.clone()).filter(|evidence| !evidence.is_empty()));
@@ -78,10 +75,8 @@ pub fn remarks(sweep: &CellSweep) -> Vec<String> {
     let mut remarks = Vec::new();
     if let ([near, .., far], true) = (&sweep.usual[..], sweep.has_topology) {
         let ratios = [far.latency_us / near.latency_us, near.bandwidth_mb_per_s / far.bandwidth_mb_per_s];
-        let [latency, bandwidth] = ratios.map(change);
-        remarks.push(format!(
-            "between switches, latency is usually {latency} and bandwidth {bandwidth} in time"
-        ));
+        let [latency, bandwidth] = ratios.map(pace);
+        remarks.push(format!("between switches, latency is usually {latency} and bandwidth {bandwidth}"));
     }
     if !sweep.cleared.is_empty() {
         remarks.push(format!("slow beside other pairs, but fine alone: {}", some_of(&sweep.cleared, 12)));
@@ -147,6 +142,7 @@ pub fn terminal(result: &SweepResult) -> String {
         tables::cells(result).terminal(MOST_ROWS) + "\n",
         views::findings(&result.cells, Weight::Symptom),
         result.faults.iter().take(MOST_FAULTS).map(fault).chain(more).collect(),
+        list("Caveats", &caveats::lines(&result.cells, &[], views::is_shown_in_full)),
         list("Notes", &by_cell(result, remarks)),
         list("Not settled", &doubts(result)),
         headline(result) + "\n",

@@ -22,12 +22,15 @@ pub fn run() {
     let campaigns = [
         measure("to-64k", &[&mpi, &shim], 3 * rounds),
         measure("settled", &[&mpi, &shim], rounds),
+        measure("alltoall", &[&mpi, &shim], rounds),
         measure("all-sizes", &[&mpi], rounds),
     ];
     println!("Change in time by band, with its 95% interval. Target: within 5% with both settled.");
     for (cell, axis, title) in [
         ("mvapich_host_1x2", "suite", "built-in against OSU"),
         ("mvapich_host_settled_1x2", "suite", "built-in against OSU, both settled"),
+        ("mvapich_host_warmed_1x2", "suite", "the same, with a longer warm-up for OSU"),
+        ("mvapich_host_warmed_osu_1x2", "variant", "OSU with a longer warm-up against OSU, both settled"),
         ("mvapich_host_settled_osu_1x2", "variant", "OSU settled against OSU"),
         ("mvapich_host_control_osu_1x2", "variant", "OSU against itself"),
         ("mvapich_host_settled_1x2", "variant", "built-in settled against built-in"),

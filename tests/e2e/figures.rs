@@ -243,6 +243,57 @@ fn a_figure_replaces_only_its_own_files() {
 }
 
 #[test]
+fn layouts_share_a_curve_only_where_they_are_one_course() {
+    let scratch = Scratch::new();
+    let table = |layouts: &[(u32, u32, u32)]| {
+        let row = |(nodes, ranks, threads): &(u32, u32, u32)| {
+            format!("{nodes},{ranks},{threads},cells,{},s\n", 100 / nodes)
+        };
+        format!("nodes,ranks_per_node,threads,benchmark,value,unit\n{}", layouts.iter().map(row).join(""))
+    };
+    scratch.write("grid.csv", &table(&[(16, 1, 1), (1, 1, 1), (16, 32, 1), (1, 32, 1)]));
+    scratch.write("course.csv", &table(&[(1, 2, 1), (1, 4, 1), (2, 4, 1)]));
+    scratch.write("hybrid.csv", &table(&[(1, 4, 1), (1, 2, 2), (1, 1, 4)]));
+    scratch.sh("for name in grid course hybrid; do mpimatrix import $name.csv -o $name; done
+        mpimatrix figure grid -k scaling --series ranks_per_node -o named.svg; mpimatrix figure grid -k bars -x nodes -o bars.svg
+        for name in grid course; do mpimatrix figure $name -k scaling -o of-$name.svg; done
+        mpimatrix figure hybrid -k scaling -x threads -o of-hybrid.svg; mpimatrix report grid");
+    let curves = ["named", "of-grid", "of-course", "of-hybrid"]
+        .map(|name| scratch.read(&format!("{name}.svg")).matches("<g><polyline").count());
+    assert_eq!(curves, [2, 2, 1, 1]);
+    assert!(words(&scratch.read("named.svg")).contains(&"32 ranks/node".into()));
+    assert!(
+        scratch
+            .read("of-hybrid.svg")
+            .contains("From left to right: (4 ranks/node), (2 ranks/node), (1 rank/node).")
+    );
+    assert_eq!(scratch.rows("of-hybrid.csv").iter().map(|row| &row["threads"]).join(" "), "1 2 4");
+    let bars = words(&scratch.read("bars.svg"));
+    assert_eq!(
+        bars.iter()
+            .filter(|word| word.ends_with("node") && !word.contains('/') || word.ends_with("nodes"))
+            .collect_vec(),
+        ["1 node", "16 nodes"]
+    );
+    assert!(
+        scratch.read("grid/tables/cells.md").contains("status")
+            && scratch.read("grid/tables/cells-values.md").contains("100")
+    );
+}
+
+#[test]
+fn a_figure_says_what_it_leaves_out_and_what_is_left_behind() {
+    let scratch = with_campaign();
+    scratch.sh("mpimatrix report c --preset column
+        mpimatrix import slow2 -o c --set mpi=openmpi nodes=4 ranks_per_node=1 target=container image=rocky9; step again mpimatrix report c
+        mpimatrix figure c -k ratio --margin 1% -o margin.svg; mpimatrix figure c -k bars --scale log -o log.svg");
+    scratch.assert_step("again", 0, &["not drawn again", "barrier-box.pdf"]);
+    assert!(scratch.read("c/figures/bw-ratio.svg").contains("Not compared: (rocky9, 4 nodes)."));
+    assert!(scratch.read("margin.svg").contains("The margin of 1% was chosen after the campaign had run"));
+    assert!(scratch.read("log.svg").contains("The bars do not start at zero."));
+}
+
+#[test]
 fn the_methods_text_of_an_import_claims_no_run() {
     let scratch = with_campaign();
     scratch.sh("head -n 27 same2 >once; for target in host container; do mpimatrix import once -o single --set target=$target; done

@@ -148,6 +148,7 @@ fn a_merged_campaign_keeps_what_each_member_showed_and_opens_everywhere() {
     scratch.assert_step("compare", 0, &["No regression found in 6 comparisons"]);
     let methods = scratch.read("moved/methods.txt");
     for words in [
+        "With mpimatrix 0.1.0 and",
         "For site=b: We used mpimatrix's own",
         "For site=logs: The values were imported",
         "Yuen's unpaired test",

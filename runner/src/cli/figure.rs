@@ -154,9 +154,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (view, cells) = (terms.view(Filter::default()), diagnose::cells(&campaign)?);
     let summary = view.judge(&mut campaign.manifest, cells)?;
     let figure = plot::figure::compose(&summary, &campaign.manifest.matrix, &wanted, average)?;
-    let stem = stem.unwrap_or_else(|| campaign.folder.join("figures").join(&figure.default_name));
-    figure
-        .write(&stem, &wanted.format)?
-        .iter()
-        .try_for_each(|file| present::print(&format!("{}\n", file.display())))
+    let stem = match stem {
+        Some(folder) if folder.to_string_lossy().ends_with('/') => folder.join(&figure.default_name),
+        stem => stem.unwrap_or_else(|| campaign.folder.join("figures").join(&figure.default_name)),
+    };
+    let written = figure.write(&stem, &wanted.format)?;
+    plot::note_left_behind(
+        Format::ALL.iter().map(|format| stem.with_added_extension(format.word())),
+        &written,
+    );
+    written.iter().try_for_each(|file| present::print(&format!("{}\n", file.display())))
 }

@@ -99,13 +99,27 @@ impl Figure {
     pub fn check(&self) -> Result<(), String> {
         use Kind::*;
         let kind = self.kind.unwrap_or(Lines);
+        let is_by_size =
+            self.x.into_iter().chain(self.y).any(|side| Dimension::from(side) == Dimension::Size);
+        match self.size {
+            Some(size) if self.sizes.is_some_and(|sizes| !(sizes.0..=sizes.1).contains(&size)) => {
+                return Err(format!("the size {size} lies outside `sizes`; drop one of the two"));
+            }
+            Some(_) if is_by_size && self.kind.is_some() => {
+                return Err(
+                    "`size` chooses one size, and an axis shows them all; use `sizes` to limit it".into()
+                );
+            }
+            _ => {}
+        }
         let in_percent = self.limits.is_some_and(|limits| limits.in_percent);
-        let uses: [(&str, bool, &[Kind]); 10] = [
+        let uses: [(&str, bool, &[Kind]); 11] = [
             ("`against`", self.against.is_some(), &[Ratio, Heatmap, Forest]),
             ("`series`", !self.series.is_empty(), &[Lines, Ratio, Bars, Box, Scaling]),
             ("`panels`", !self.panels.is_empty(), &[Lines, Ratio, Bars, Box, Heatmap, Scaling]),
             ("`x`", self.x.is_some(), &[Lines, Ratio, Bars, Box, Heatmap, Scaling]),
             ("`y`", self.y.is_some(), &[Heatmap]),
+            ("`y_label`", self.y_label.is_some(), &[Lines, Ratio, Bars, Box, Heatmap, Scaling]),
             ("`sizes`", self.sizes.is_some(), &[Lines, Ratio, Bars, Box, Heatmap, Scaling]),
             ("`scale`", self.scale.is_some(), &[Lines, Bars, Box, Scaling]),
             ("`ideal`", self.ideal.is_some(), &[Scaling]),

@@ -21,4 +21,5 @@ mod wording;
 pub use chart::{Chart, Curve, Mark};
 pub use frame::paper;
 pub use marks::Shape;
+pub use saving::note_left_behind;
 pub use scale::Scale;

@@ -85,3 +85,16 @@ pub fn save(
     }
     Ok(written)
 }
+
+/// Names the figures among `files` that were not `written` this time, since a paper may still include them.
+pub fn note_left_behind(files: impl IntoIterator<Item = PathBuf>, written: &[PathBuf]) {
+    let is_own = |file: &PathBuf| {
+        let format = file.extension().and_then(|ending| ending.to_str()?.parse().ok());
+        format.is_some_and(|format| std::fs::read(file).is_ok_and(|bytes| is_figure(&bytes, format)))
+    };
+    let left = files.into_iter().filter(|file| !written.contains(file)).filter(is_own);
+    let left = left.map(|file| file.display().to_string()).collect_vec();
+    if !left.is_empty() {
+        note!("Note: not drawn again, so perhaps of other numbers: {}", crate::text::some_of(&left, 3));
+    }
+}

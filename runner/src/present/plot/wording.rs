@@ -2,13 +2,15 @@
 
 use crate::error::{Error, Result, choose_from};
 use crate::model::{Axes, Axis};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 #[derive(Clone, Default)]
 pub struct Wording {
     pub labels: IndexMap<String, String>,
     pub order: Vec<String>,
+    /// Every value of the campaign, as its cells bring them. Without them nothing is sorted.
+    pub values: IndexSet<(Axis, String)>,
 }
 
 /// What a user may call a value: as figures show it, or as the matrix has it. A bare number would be ambiguous.
@@ -20,10 +22,9 @@ fn names(axis: Axis, value: &str) -> Vec<String> {
 }
 
 impl Wording {
-    /// Refuses a word that no figure of these cells and benchmarks could show.
-    pub fn check<'a>(&self, cells: impl Iterator<Item = &'a Axes>, benchmarks: &[&str]) -> Result<()> {
-        let values =
-            cells.flat_map(|axes| &axes.values).unique().flat_map(|(axis, value)| names(*axis, value));
+    /// Refuses a word that no figure of the campaign could show.
+    pub fn check(&self, benchmarks: &[&str]) -> Result<()> {
+        let values = self.values.iter().flat_map(|(axis, value)| names(*axis, value));
         let known = values.chain(benchmarks.iter().map(ToString::to_string)).unique().collect_vec();
         match self.labels.keys().chain(&self.order).find(|word| !known.contains(word)) {
             Some(word) => {
@@ -53,10 +54,17 @@ impl Wording {
         self.order.iter().position(|listed| listed == name).unwrap_or(usize::MAX)
     }
 
-    /// A key for a stable sort: what `order` names comes first.
+    /// A key for a stable sort: what `order` names comes first, counts rise, and names stay in the campaign's order.
     pub fn rank(&self, axes: &Axes, shown: &[Axis]) -> Vec<usize> {
         let place = |&axis: &Axis| names(axis, axes.get(axis)?).iter().map(|name| self.place_of(name)).min();
         let listed = shown.iter().filter(|_| !self.order.is_empty()).filter_map(place);
-        listed.chain([usize::MAX]).sorted().dedup().collect()
+        let natural = |&axis: &Axis| match axes.count(axis).filter(|_| axis.is_number()) {
+            Some(count) => count as usize,
+            None => {
+                axes.get(axis).and_then(|value| self.values.get_index_of(&(axis, value.into()))).unwrap_or(0)
+            }
+        };
+        let natural = shown.iter().filter(|_| !self.values.is_empty()).map(natural);
+        listed.chain([usize::MAX]).sorted().dedup().chain(natural).collect()
     }
 }

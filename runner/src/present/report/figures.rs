@@ -3,12 +3,12 @@
 use crate::error::{Exit, Result};
 use crate::judge::Summary;
 use crate::model::{Average, Figure, Format, Kind, Matrix, Preset};
-use crate::note;
-use crate::present::plot::{figure::compose, paper};
+use crate::present::plot::{figure::compose, note_left_behind, paper};
 use crate::text::slug;
+use crate::{files, note};
 use itertools::Itertools;
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Of each benchmark, every kind that tells something the others do not; and the forest, whole if it `fits`.
 fn usual(summary: &Summary, fits: impl Fn(&Figure) -> bool) -> Vec<Figure> {
@@ -24,15 +24,18 @@ fn usual(summary: &Summary, fits: impl Fn(&Figure) -> bool) -> Vec<Figure> {
             (Kind::Heatmap, has_sizes),
             (Kind::Scaling, has_counts),
         ];
-        let plain = Figure { name: Some(name.into()), benchmark: Some(name.into()), ..Figure::default() };
-        let of_kind =
-            |(kind, _)| Figure { name: Some(format!("{name}-{kind}")), kind: Some(kind), ..plain.clone() };
+        let plain = Figure { name: Some(slug(name)), benchmark: Some(name.into()), ..Figure::default() };
+        let of_kind = |(kind, _)| Figure {
+            name: Some(format!("{}-{kind}", slug(name))),
+            kind: Some(kind),
+            ..plain.clone()
+        };
         figures.push(plain.clone());
         figures.extend(kinds.into_iter().filter(|(_, tells)| *tells).map(of_kind));
     }
     let forest = Figure { name: Some("forest".into()), kind: Some(Kind::Forest), ..Figure::default() };
     let part = |name: &str| Figure {
-        name: Some(format!("{name}-forest")),
+        name: Some(format!("{}-forest", slug(name))),
         benchmark: Some(name.into()),
         against: summary.comparisons.first().and_then(|first| first.axis.parse().ok()),
         ..forest.clone()
@@ -46,13 +49,13 @@ fn usual(summary: &Summary, fits: impl Fn(&Figure) -> bool) -> Vec<Figure> {
 }
 
 /// A user's file where a figure would go costs that figure, and not the report.
-pub fn unless_in_the_way<T>(written: Result<T>) -> Result<()> {
+pub fn unless_in_the_way(written: Result<Vec<PathBuf>>) -> Result<Vec<PathBuf>> {
     match written {
-        Err(error) if error.exit == Exit::BadInput && !error.is_of_writing => {
+        Err(error) if error.exit == Exit::BadInput => {
             note!("Note: {error}; {}", error.remedy);
-            Ok(())
+            Ok(Vec::new())
         }
-        written => written.map(drop),
+        written => written,
     }
 }
 
@@ -68,7 +71,7 @@ pub fn write(
         |wanted: &Figure| compose(summary, matrix, &Figure { preset, ..wanted.clone() }, average).is_ok();
     let is_listed = !matrix.figures.is_empty();
     let figures = if is_listed { matrix.figures.clone() } else { usual(summary, fits) };
-    let mut taken = HashSet::new();
+    let (mut taken, mut written) = (HashSet::new(), Vec::new());
     for (index, mut wanted) in figures.into_iter().enumerate() {
         wanted.preset = wanted.preset.or(preset);
         if wanted.format.is_empty() && preset.is_some_and(|preset| paper(preset).unit == "pt") {
@@ -76,9 +79,10 @@ pub fn write(
         }
         match compose(summary, matrix, &wanted, average) {
             Ok(figure) => {
-                let name = wanted.name.as_deref().map_or(figure.default_name.clone(), slug);
+                let safe = |name: &str| if is_listed { slug(name) } else { name.into() };
+                let name = wanted.name.as_deref().map_or(figure.default_name.clone(), safe);
                 let name = if taken.insert(name.clone()) { name } else { format!("{name}-{}", index + 1) };
-                unless_in_the_way(figure.write(&folder.join(name), &wanted.format))?;
+                written.extend(unless_in_the_way(figure.write(&folder.join(name), &wanted.format))?);
             }
             Err(error) if is_listed => {
                 note!("Note: figure {} is left out: {error}; {}", index + 1, error.remedy)
@@ -86,5 +90,6 @@ pub fn write(
             Err(_) => {}
         }
     }
+    note_left_behind(files::names_in(folder)?.iter().map(|name| folder.join(name)), &written);
     Ok(())
 }

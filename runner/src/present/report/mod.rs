@@ -67,10 +67,14 @@ fn write_tables(folder: &Path, summary: &Summary, average: Average, preset: Opti
         ("verdicts".into(), views::verdicts(&summary.comparisons)),
         ("cells".into(), views::cells(&summary.cells)),
     ];
+    let file_name = |benchmark: &str| match slug(benchmark) {
+        taken if matches!(&*taken.to_lowercase(), "verdicts" | "cells") => format!("{taken}-values"),
+        name => name,
+    };
     let values = summary
         .benchmarks()
         .into_iter()
-        .map(|name| (slug(name), views::values(&summary.cells, name, average)));
+        .map(|name| (file_name(name), views::values(&summary.cells, name, average)));
     general.into_iter().chain(values).try_for_each(|(name, table)| {
         files::write(&folder.join(format!("tables/{name}.md")), table.markdown())?;
         files::write(

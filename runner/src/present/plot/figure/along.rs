@@ -2,11 +2,11 @@
 
 use super::selection::Selection;
 use crate::error::{Error, Result};
-use crate::model::{Axis, Dimension, Kind, varying};
+use crate::model::{Axes, Axis, Dimension, Kind, varying};
 use crate::present::plot::grouping::PANEL_AXES;
 use itertools::Itertools;
 
-pub const LAYOUT_AXES: [Axis; 3] = [Axis::Nodes, Axis::RanksPerNode, Axis::Ranks];
+const LAYOUT_AXES: [Axis; 3] = [Axis::Nodes, Axis::RanksPerNode, Axis::Ranks];
 
 pub enum Along {
     Sizes,
@@ -59,17 +59,40 @@ impl Along {
             let remedy = "import them with --set nodes=N ranks_per_node=N, or choose others with `where`";
             return Err(Error::input(format!("the {count} count of some cells is not known"), remedy));
         }
-        // As many layout axes as leave no two cells on one point.
-        let is_unambiguous = |plotted: &&[Axis]| {
-            let rest = |cell| (axes(cell).keeping(|axis| !plotted.contains(&axis)), axes(cell).count(axis));
-            selection.chosen.iter().map(rest).all_unique()
+        let (wanted, varying) = (selection.wanted, varying_here(selection));
+        let standing = |others: &[Axis]| {
+            let is_free = |own: &&Axis| !wanted.series.contains(own) && !wanted.panels.contains(own);
+            let others = others.iter().filter(|own| varying.contains(own)).filter(is_free);
+            others.copied().chain([axis, Axis::Ranks]).collect_vec()
         };
-        let own = [axis];
-        let choices: &[&[Axis]] = match axis {
-            Axis::Ranks => &[&LAYOUT_AXES, &[Axis::Nodes, Axis::Ranks]],
-            _ => &[&[axis, Axis::Ranks]],
+        let all = standing(&[Axis::Nodes, Axis::RanksPerNode, Axis::Threads]);
+        let few = standing(if axis == Axis::Ranks { &[Axis::Nodes] } else { &[] });
+        let curves = |plotted: &[Axis]| {
+            let rest = |cell| axes(cell).keeping(|axis| !plotted.contains(&axis));
+            selection
+                .chosen
+                .iter()
+                .map(|cell| (rest(cell), axes(cell)))
+                .into_group_map()
+                .into_values()
+                .collect_vec()
         };
-        Ok(Self::Counts(axis, choices.iter().copied().find(is_unambiguous).unwrap_or(&own).to_vec()))
+        let has_own_points = |curve: &Vec<&Axes>| curve.iter().map(|axes| axes.count(axis)).all_unique();
+        // Filling a node and then adding nodes is one course. From 16 × 1 to 1 × 32 is none.
+        let only_grows = |curve: &Vec<&Axes>| {
+            let layouts = curve.iter().map(|axes| (axes.nodes(), axes.ranks_per_node())).sorted();
+            layouts.map(|layout| layout.1).is_sorted()
+        };
+        let (joined, apart) = (curves(&all), curves(&few));
+        let is_one_course = joined.iter().all(only_grows) || apart.iter().all(|curve| curve.len() == 1);
+        Ok(Self::Counts(
+            axis,
+            match () {
+                () if joined.iter().all(has_own_points) && is_one_course => all,
+                () if apart.iter().all(has_own_points) => few,
+                () => standing(&[]),
+            },
+        ))
     }
 
     pub fn axes(&self) -> &[Axis] {

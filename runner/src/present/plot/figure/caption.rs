@@ -3,10 +3,11 @@
 use super::numbers::Number;
 use super::selection::Selection;
 use crate::diagnose::CellResult;
-use crate::model::{Average, Kind, varying};
+use crate::model::{Average, Kind, Spacing, varying};
 use crate::present::plot::curves::shortfall;
 use crate::text::{count, some_of};
 use itertools::Itertools;
+use std::collections::HashSet;
 
 pub fn describe(average: Average) -> &'static str {
     match average {
@@ -19,7 +20,7 @@ pub fn describe(average: Average) -> &'static str {
 /// `addition` is a sentence about what only this kind draws.
 pub fn of(selection: &Selection, numbers: &[Number], addition: &str) -> String {
     let mut sentences = vec![shown(selection, numbers), addition.into()];
-    if matches!(selection.kind, Kind::Forest | Kind::Heatmap) {
+    if selection.shows_ratios() {
         sentences.extend(selection.summary.remarks.iter().cloned());
     }
     let sentences = selection.wanted.caption.clone().map_or(sentences, |own| vec![own]);
@@ -80,17 +81,29 @@ fn warnings(selection: &Selection, numbers: &[Number]) -> Vec<String> {
             axes.contains(&missing.axis) && selection.benchmarks.contains(&&*missing.subject.what)
         })
     };
-    let uncompared = matching().filter(|cell| has_data(cell)).filter(lacks_baseline);
+    let shown: HashSet<&str> =
+        selection.compared.iter().flat_map(|own| [&*own.comparison.cell, &own.comparison.baseline]).collect();
+    let baselines = selection.compared.iter().map(|own| &*own.comparison.baseline).collect::<HashSet<_>>();
+    let baselines = cells.iter().filter(|cell| baselines.contains(&*cell.id)).collect_vec();
+    let has_no_partner = |cell: &CellResult| {
+        let mut compared = cell.axes.names().filter(|axis| axes.contains(&axis.word()));
+        !shown.contains(&*cell.id)
+            && compared
+                .any(|axis| baselines.iter().all(|baseline| baseline.axes.get(axis) != cell.axes.get(axis)))
+    };
+    let uncompared =
+        matching().filter(|cell| has_data(cell)).filter(|cell| lacks_baseline(cell) || has_no_partner(cell));
     // A cell that died before the one size that is shown, or never had it.
     let is_undrawn = |cell: &&usize| numbers.iter().all(|number| number.cell != **cell);
     let undrawn = selection.chosen.iter().filter(is_undrawn).map(|&cell| bracketed(&cells[cell]));
     let ends = wanted.limits.map_or([None; 2], |limits| limits.ends());
     let beyond = numbers.iter().filter(|number| number.lies_beyond(ends)).count();
-    let is_truncated = selection.kind == Kind::Bars && ends[0].is_some_and(|low| low > 0.0);
+    let is_truncated = selection.kind == Kind::Bars
+        && (ends[0].is_some_and(|low| low > 0.0) || wanted.scale == Some(Spacing::Log));
     let sentences = [
         listed("Cut short", selection.chosen.iter().filter_map(cut_short).collect()),
         listed("Broken, so not drawn", broken.map(bracketed).collect()),
-        listed("Could not be compared", uncompared.map(bracketed).collect()),
+        listed("Not compared", uncompared.map(bracketed).collect()),
         listed("No value at this size", undrawn.collect()),
         (beyond > 0).then(|| format!("Beyond the axis: {}.", count(beyond, "value"))),
         is_truncated.then(|| "The bars do not start at zero.".into()),

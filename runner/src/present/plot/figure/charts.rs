@@ -48,7 +48,7 @@ pub fn draw<'a>(selection: &Selection<'a>) -> Result<Drawing<'a>> {
     let named_series =
         plan.grouping.series.iter().filter(|_| plan.groups.iter().all(|group| group.1.is_none()));
     let sheet = Sheet {
-        frame: frame(selection, title, caption::of(selection, &numbers, plan.ideal_in_words())),
+        frame: frame(selection, title, caption::of(selection, &numbers, &plan.additions(&panels))),
         shape: plan.shape(),
         series: named_series.map(|series| (series.slot, series.label.clone())).collect(),
         x,
@@ -196,14 +196,34 @@ impl<'a, 'b> Plan<'a, 'b> {
         (self.selection.kind == Kind::Scaling).then(|| self.selection.wanted.ideal.unwrap_or(usual))
     }
 
-    fn ideal_in_words(&self) -> &'static str {
-        match self.ideal() {
-            Some(Ideal::Linear) => {
-                "Ideal: speed in proportion to the count, from the first series' first point."
-            }
-            Some(Ideal::Flat) => "Ideal: no change from the first series' first point.",
-            None => "",
-        }
+    /// The caption's words on an ideal line, and on what else changes along a curve.
+    fn additions(&self, panels: &[Panel]) -> String {
+        let ideal =
+            self.ideal().filter(|_| panels.iter().any(|panel| !panel.ideal.is_empty())).map(|ideal| {
+                match ideal {
+                    Ideal::Linear => {
+                        "Ideal: speed in proportion to the count, from the first series' first point.".into()
+                    }
+                    Ideal::Flat => "Ideal: no change from the first series' first point.".to_string(),
+                }
+            });
+        let Along::Counts(counted, plotted) = &self.along else { return String::new() };
+        let others =
+            plotted.iter().copied().filter(|axis| ![*counted, Axis::Ranks].contains(axis)).collect_vec();
+        let cells = self
+            .selection
+            .chosen
+            .iter()
+            .map(|&cell| self.axes(cell))
+            .sorted_by_key(|axes| axes.count(*counted));
+        let points = cells
+            .map(|axes| format!("({})", self.selection.wording.of(axes, &others)))
+            .unique()
+            .collect_vec();
+        // That more ranks take more nodes goes without saying.
+        let is_news = others.len() > usize::from(*counted == Axis::Ranks);
+        let course = is_news.then(|| format!("From left to right: {}.", crate::text::some_of(&points, 8)));
+        ideal.into_iter().chain(course).join(" ")
     }
 
     /// In many steps, since it bends on a linear scale.

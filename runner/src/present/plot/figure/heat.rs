@@ -90,7 +90,9 @@ fn usual_panels(selection: &Selection, mut free: Vec<Axis>) -> Vec<Axis> {
 fn sides(selection: &Selection) -> Result<[Side; 3]> {
     let (wanted, varying) = (selection.wanted, varying_here(selection));
     let [x, y] = [wanted.x, wanted.y].map(|named| Some(Side::named(selection, selection.dimension(named)?)));
-    let shares_axis = |(x, y): (&Side, &Side)| x == y || x.axes().iter().any(|axis| y.axes().contains(axis));
+    let shares_axis = |(x, y): (&Side, &Side)| {
+        x == y || x.axes().iter().any(|axis| *axis != Axis::Target && y.axes().contains(axis))
+    };
     if x.as_ref().zip(y.as_ref()).is_some_and(shares_axis) {
         return Err(Error::input("`x` and `y` show the same", "name two different ones"));
     }
@@ -174,7 +176,7 @@ pub fn map<'a>(selection: &Selection<'a>) -> Result<Drawing<'a>> {
         selection.subject(size),
         selection.scope(&group(selection.cells(), &selection.chosen, &wishes).common),
     ];
-    let proof = match is_by_size || size.is_some() {
+    let proof = match is_by_size || size.is_some() || !selection.has_sizes() {
         true => "A tile without a mark may be noise.",
         false => "A mark stands for a proven difference at some size.",
     };

@@ -15,6 +15,7 @@ use super::saving::save;
 use crate::error::{Error, Result};
 use crate::judge::Summary;
 use crate::model::{Average, Figure, Format, Kind, Matrix, Preset};
+use crate::text::slug;
 use itertools::Itertools;
 use numbers::Number;
 use polars::prelude::Column;
@@ -47,13 +48,11 @@ pub fn compose(summary: &Summary, matrix: &Matrix, wanted: &Figure, average: Ave
             "choose fewer cells with `where`, one `benchmark`, or a larger preset",
         )
     })?;
-    let name = [selection.only_benchmark(), wanted.kind.map(Kind::word), Some(preset.word())];
-    Ok(Composed {
-        svg,
-        default_name: crate::text::slug(&name.iter().flatten().join("-")),
-        preset,
-        columns: numbers::columns(&selection, &numbers),
-    })
+    let default_name = match (selection.only_benchmark(), wanted.kind) {
+        (Some(benchmark), Some(kind)) => format!("{}-{kind}-{preset}", slug(benchmark)),
+        (benchmark, _) => slug(&format!("{}-{preset}", benchmark.unwrap_or(selection.kind.word()))),
+    };
+    Ok(Composed { svg, default_name, preset, columns: numbers::columns(&selection, &numbers) })
 }
 
 /// The parts of a title are what is shown, and of which cells.

@@ -2,7 +2,7 @@
 
 use super::selection::{Compared, Selection};
 use crate::judge::{Comparison, Ratio};
-use crate::model::Kind;
+use crate::model::{Axis, Kind};
 use crate::present::plot::scale::Ends;
 use crate::present::results::{real_column, text_column, whole_column};
 use crate::stats::{Point, Verdict};
@@ -129,6 +129,12 @@ pub fn columns(selection: &Selection, numbers: &[Number]) -> Vec<Column> {
         columns.push(text_column("verdict", true, each().map(|number| Some(number.judged?.1.word()))));
     } else if selection.kind == Kind::Box {
         columns.push(whole_column("round", each().map(|number| number.round.map(u64::from))));
+    }
+    if selection.kind == Kind::Forest && selection.wanted.size.is_none() {
+        columns.push(real_column("worst", each().map(|number| Some(number.judged?.0.severity()))));
+    }
+    if let Some(axis) = selection.wanted.x.filter(|axis| axis.is_number() && *axis != Axis::Ranks) {
+        columns.push(whole_column(axis.word(), each().map(|number| cells[number.cell].axes.count(axis))));
     }
     columns
 }

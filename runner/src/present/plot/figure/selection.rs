@@ -65,8 +65,9 @@ impl<'a> Selection<'a> {
             let remedy = "`mpimatrix report` says why";
             return Err(Error::run("there is nothing to draw: no chosen cell has valid results", remedy));
         }
-        let wording = Wording { labels: wanted.labels.clone(), order: wanted.order.clone() };
-        wording.check(cells.iter().map(|cell| &cell.axes), &summary.benchmarks())?;
+        let values = cells.iter().flat_map(|cell| cell.axes.values.clone()).collect();
+        let wording = Wording { labels: wanted.labels.clone(), order: wanted.order.clone(), values };
+        wording.check(&summary.benchmarks())?;
         let benchmarks = match &wanted.benchmark {
             Some(name) => vec![named_benchmark(name, &measured)?],
             None => measured.into_iter().sorted_by_key(|name| wording.place_of(name)).collect(),
@@ -79,6 +80,12 @@ impl<'a> Selection<'a> {
         }
         let benchmarks = &selection.benchmarks;
         selection.chosen.retain(|&cell| benchmarks.iter().any(|name| cells[cell].usable(name).is_some()));
+        if wanted.sizes.is_some() && !selection.has_sizes() {
+            return Err(Error::input(
+                format!("{} has no message sizes", selection.benchmarks[0]),
+                "drop `sizes`",
+            ));
+        }
         let is_by_count = wanted.x.map_or(wanted.size.is_some(), Axis::is_number);
         let is_by_size = selection.x().is_none_or(|x| x == Dimension::Size) && selection.has_sizes();
         if wanted.kind.is_none() && !is_by_count && !is_by_size {

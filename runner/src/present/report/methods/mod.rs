@@ -74,7 +74,7 @@ fn subject(manifest: &Manifest, measured: &[&CellResult], is_imported: bool) -> 
     };
     format!(
         "With mpimatrix {} we {} {}: {}.",
-        manifest.provenance.mpimatrix,
+        listed(manifest.runs().iter().map(|run| &run.provenance.mpimatrix), "and"),
         if is_imported { "analysed" } else { "measured" },
         count(measured.len(), "configuration"),
         benchmarks.iter().map(|own| own.0).unique().map(with_span).join("; "),

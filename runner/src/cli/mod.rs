@@ -89,7 +89,7 @@ enum Command {
     /// Collect, then write tables, figures and the HTML report
     Report(report::Arguments),
     /// Draw one figure
-    Figure(figure::Arguments),
+    Figure(Box<figure::Arguments>),
     /// Compare a campaign with an earlier one
     Compare(compare::Arguments),
     /// Make a series' latest night, or the night given, the reference for later ones
@@ -150,7 +150,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Merge(arguments) => merge::run(&arguments),
         Command::Collect(arguments) => collect::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
-        Command::Figure(arguments) => figure::run(arguments),
+        Command::Figure(arguments) => figure::run(*arguments),
         Command::Accept(arguments) => accept::run(&arguments),
         Command::History(arguments) => history::run(&arguments),
         Command::Image(arguments) => image::run(arguments),

@@ -13,7 +13,7 @@ const COLUMN_WIDTH: f64 = 229.0;
 const PAGE_WIDTH: f64 = 469.0;
 const LONGEST_UNBROKEN: usize = 13;
 /// A tabular cannot break across pages, so a longer table becomes several.
-const MOST_LINES: usize = 56;
+const MOST_LINES: usize = 46;
 
 /// In Computer Modern, the widest of the usual text fonts, and on the generous side.
 fn width(text: &str) -> f64 {

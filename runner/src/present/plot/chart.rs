@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, UNITS, text_width};
 use super::lettering::GroupLabels;
-use super::marks::{Locate, Shape, Turn, cross, ideal_line, intervals, line_width, rectangle};
+use super::marks::{Locate, Shape, Turn, cross, ideal_line, intervals, line_width, rectangle, tinted_bars};
 use super::scale::Scale;
 use super::style::{self, INK};
 use crate::present::escape;
@@ -151,8 +151,13 @@ impl<'a> Chart<'a> {
         }
         let band = |curve: &Curve, has_edges: bool| match self.shape {
             Shape::Lines => intervals(&locate, curve, canvas.font_size(), has_edges),
+            Shape::Bars(width) if for_report => {
+                tinted_bars(&locate, curve, width) + &intervals(&locate, curve, canvas.font_size(), false)
+            }
             _ => String::new(),
         };
+        // A page's script finds its values on lines, so there a bar carries a point.
+        let shape = if for_report { Shape::Lines } else { self.shape };
         // In a figure all bands lie below all lines. A page hides a curve with its band.
         for curve in self.curves.iter().filter(|_| !for_report) {
             canvas.raw(&band(curve, self.curves.len() <= 3));
@@ -161,7 +166,7 @@ impl<'a> Chart<'a> {
         for (place, curve) in self.curves.iter().sorted_by_key(|curve| curve.slot).enumerate() {
             let opening = || format!("<g{}>{}", script_data(&locate, curve), band(curve, false));
             canvas.raw(&if for_report { opening() } else { "<g>".into() });
-            self.shape.draw(
+            shape.draw(
                 canvas,
                 &locate,
                 curve,

@@ -65,6 +65,20 @@ fn bar(slot: usize, outline: &str, font: f64) -> String {
     )
 }
 
+fn bar_outline(locate: Locate, mark: &Mark, width: f64) -> String {
+    let (left, top) = locate(mark.x - 0.45 * width, mark.value);
+    let (right, bottom) = locate(mark.x + 0.45 * width, 0.0);
+    rectangle([left, right].map(f64::from), [top, bottom].map(f64::from))
+}
+
+pub fn tinted_bars(locate: Locate, curve: &Curve, width: f64) -> String {
+    let outlines = curve.marks.iter().map(|mark| bar_outline(locate, mark, width)).join("");
+    format!(
+        "<path class=\"bar\" d=\"{outlines}\" fill=\"{}\" opacity=\"0.25\"/>",
+        style::css_colour(curve.slot)
+    )
+}
+
 /// The value below which a share of the sorted values lies, interpolated as R and NumPy do by default.
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     let place = share * (sorted.len() - 1) as f64;
@@ -105,9 +119,7 @@ impl Shape {
                 error_bar(locate, mark, width, &style::css_colour(slot), font) + &marker
             }),
             Self::Bars(width) => each(&|mark| {
-                let (left, top) = locate(mark.x - 0.45 * width, mark.value);
-                let (right, bottom) = locate(mark.x + 0.45 * width, 0.0);
-                bar(slot, &rectangle([left, right].map(f64::from), [top, bottom].map(f64::from)), font)
+                bar(slot, &bar_outline(locate, mark, width), font)
                     + &error_bar(locate, mark, width, "currentColor", font)
             }),
             Self::Boxes(width) => each(&|mark| box_with_launches(locate, mark, slot, width, font)),

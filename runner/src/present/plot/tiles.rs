@@ -49,6 +49,7 @@ fn corner((right, top): (f64, f64), side: f64) -> String {
 fn in_short(slowdown: f64) -> String {
     match ((slowdown - 1.0) * 100.0).round() {
         _ if slowdown >= 9.95 => format!("{slowdown:.0}×"),
+        _ if slowdown < 0.095 => format!("1/{:.0}", 1.0 / slowdown),
         100.0.. => format!("{slowdown:.1}×"),
         0.0 => "0%".into(),
         percent => format!("{}{}%", if percent > 0.0 { "+" } else { "−" }, percent.abs()),
@@ -186,5 +187,18 @@ impl Tiles {
             ));
         }
         canvas.raw("</g>");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tile_rounds_no_gain_to_all_of_the_time() {
+        assert_eq!(
+            [0.004, 0.62, 1.001, 1.31, 2.34, 15.2].map(in_short),
+            ["1/250", "−38%", "0%", "+31%", "2.3×", "15×"]
+        );
     }
 }

@@ -6,7 +6,7 @@ use crate::judge::{Comparison, Summary};
 use crate::model::{Average, Axis};
 use crate::present::plot::curves::{self, ratio_chart};
 use crate::present::plot::grouping::{Grouping, Panel};
-use crate::present::plot::{Chart, Curve, Mark, Scale};
+use crate::present::plot::{Chart, Curve, Mark, Scale, Shape};
 use crate::stats::median;
 use crate::text::pace;
 use itertools::Itertools;
@@ -139,8 +139,15 @@ impl<'a> Plotter<'a, '_> {
             // Room for the single launches too, or those that matter most would be hidden.
             let singles =
                 averages.iter().flat_map(|curve| &curve.marks).flat_map(|mark| mark.singles.iter().copied());
-            let y = Scale::values(curves::extent(&averages).into_iter().chain(singles));
-            let chart = Chart::new(x.clone(), y, x_title, curves::value_title(series.unit), &averages);
+            let values = curves::extent(&averages).into_iter().chain(singles);
+            let (shape, y) = match sizes.is_empty() {
+                true => (Shape::Bars(0.7), Scale::linear(values, [None; 2])),
+                false => (Shape::Lines, Scale::values(values)),
+            };
+            let chart = Chart {
+                shape,
+                ..Chart::new(x.clone(), y, x_title, curves::value_title(series.unit), &averages)
+            };
             framed(&chart, WIDTH, 260.0, &subject)
         });
         let (place_title, by_size) = if sizes.is_empty() { ("", "") } else { ("size", " by size") };

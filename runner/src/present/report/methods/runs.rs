@@ -64,12 +64,19 @@ fn suites(manifest: &Manifest, cells: &[&CellResult]) -> Vec<String> {
 fn launching(manifest: &Manifest, cells: &[&CellResult]) -> String {
     let launchers = cells.iter().map(|cell| manifest.matrix.setup(manifest.scheduler, &cell.axes).launcher);
     let layouts = cells.iter().map(|cell| (cell.axes.nodes(), cell.axes.ranks_per_node())).sorted();
-    let layouts = layouts.map(|(nodes, ranks)| format!("{nodes} × {ranks}"));
+    let layouts = layouts.map(|(nodes, ranks)| {
+        format!(
+            "{} with {}{}",
+            count(nodes as usize, "node"),
+            count(ranks as usize, "rank"),
+            if nodes > 1 { " each" } else { "" }
+        )
+    });
     let is_shuffled = manifest.jobs.iter().any(|job| job.cells.len() > 1);
     let order =
         if is_shuffled { format!(" of shuffled order (seed {})", manifest.seed) } else { String::new() };
     format!(
-        "Runs were launched by {} on {} nodes × ranks per node, in {}{order}.",
+        "Runs were launched by {} on {}, in {}{order}.",
         listed(launchers.sorted(), "or"),
         listed(layouts, "or"),
         repeats(cells, "round"),

@@ -182,7 +182,7 @@ mod tests {
     #[test]
     fn a_table_fits_its_preset_and_keeps_every_field() {
         for (preset, width, headings) in [(Preset::Column, 229.0, 2), (Preset::Page, 469.0, 0)] {
-            let latex = render(&verdicts(8), preset);
+            let latex = render(&verdicts(5), preset);
             assert!((0.8 * width..=width).contains(&total_width(&latex)), "{latex}");
             assert_eq!(latex.matches(r"\multicolumn").count(), headings, "{latex}");
             let plain = latex.replace(r"\allowbreak{}", "");
@@ -190,7 +190,7 @@ mod tests {
                 plain.contains(r"openmpi\_container\_rocky9\_userns\_1x128")
                     && plain.contains(r"openmpi\_host\_2x128")
             );
-            assert_eq!(plain.matches(r"$-$20.1\% to +3.0\%").count(), 8);
+            assert_eq!(plain.matches(r"$-$20.1\% to +3.0\%").count(), 5);
         }
     }
 

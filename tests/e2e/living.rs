@@ -195,6 +195,23 @@ fn a_merged_campaign_keeps_what_each_member_showed_and_opens_everywhere() {
 }
 
 #[test]
+fn a_figure_of_part_of_a_campaign_keeps_its_labels_and_blames_only_cells_that_were_to_run_it() {
+    let scratch = Scratch::new();
+    let labels = "labels: {host: Bare, mpich: MPICH, bw: Bandwidth}, order: [userns]";
+    scratch.write("paper.yaml", &format!("figures: [{{name: f, benchmark: latency, {labels}}}]"));
+    scratch.sh(&format!(
+        "{FIXTURES}; mpimatrix merge one two -o both --axis site; mpimatrix report both
+        mpimatrix report both --figures paper.yaml --where mode=suid -o slice"
+    ));
+    assert!(scratch.read("slice/figures/f.svg").contains("Bare"));
+    // Only `one` has broken cells, and only `two` ran bw.
+    for (benchmark, is_blamed) in [("latency", true), ("bw", false)] {
+        let figure = scratch.read(&format!("both/figures/{benchmark}.svg"));
+        assert_eq!(figure.contains("Broken"), is_blamed, "{benchmark}");
+    }
+}
+
+#[test]
 fn merge_refuses_what_would_count_twice_or_mean_two_things() {
     let scratch = Scratch::new();
     scratch.write(

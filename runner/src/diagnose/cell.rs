@@ -39,6 +39,9 @@ pub struct CellResult {
     pub transport: Transports,
     pub facts: Facts,
     pub command: String,
+    /// The benchmarks that it was to run. An import does not say.
+    #[serde(skip)]
+    pub asked_for: Option<Vec<&'static str>>,
     #[serde(skip)]
     pub series: Vec<Series>,
     /// For an imported cell: each benchmark whose table an error follows, with that line.
@@ -71,6 +74,7 @@ impl CellResult {
             transport: Transports::default(),
             facts: Facts::default(),
             command: String::new(),
+            asked_for: None,
             series,
             errors_after: Vec::new(),
         }
@@ -91,8 +95,8 @@ impl CellResult {
         let failed = judged.iter().filter(|(_, launch)| !launch.is_complete()).map(|(round, _)| round.number);
         let given_up = rounds.iter().filter(|round| !round.given_up.is_empty()).map(|round| round.number);
         let is_skipped = |round: &&Round| round.launches.is_empty() && !round.given_up.is_empty();
-        let measured =
-            workload::metrics(matrix, axes).into_iter().filter_map(|metric| series(metric, rounds));
+        let metrics = workload::metrics(matrix, axes);
+        let measured = metrics.iter().filter_map(|&metric| series(metric, rounds));
         let mut result = Self {
             rounds: rounds.len(),
             rounds_planned: planned,
@@ -102,6 +106,7 @@ impl CellResult {
             stops: stops(&launches),
             facts: gather::facts(context, rounds),
             command: launches.first().map(|launch| launch.command.clone()).unwrap_or_default(),
+            asked_for: Some(metrics.iter().map(|metric| metric.name).collect()),
             ..Self::bare(cell, measured.collect())
         };
         if result.series.is_empty() {
@@ -225,6 +230,12 @@ impl CellResult {
 
     pub fn is_broken(&self) -> bool {
         self.status <= Status::Partial
+    }
+
+    /// Whether it is broken, and has nothing of a benchmark that it was to run.
+    pub fn failed_to_measure(&self, benchmark: &str) -> bool {
+        let was_asked = self.asked_for.as_ref().is_none_or(|names| names.contains(&benchmark));
+        self.is_broken() && was_asked && self.usable(benchmark).is_none()
     }
 }
 

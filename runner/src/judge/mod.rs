@@ -57,6 +57,9 @@ pub struct Summary {
     /// Sentences that a reader needs beside every verdict: how the campaign was sliced, judged anew, extended or merged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    /// The campaign's cells that a slice does not show.
+    #[serde(skip)]
+    pub sliced_off: Vec<CellResult>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +87,17 @@ impl Summary {
         let expectations = expectations::check(matrix, &cells, &comparisons, &uncompared);
         let (name, margin) = (matrix.name.clone(), matrix.margin);
         let remarks = remarks::of(manifest, &pairs, &cells, looks);
-        Self { format: RESULT_FORMAT, name, margin, cells, comparisons, expectations, uncompared, remarks }
+        Self {
+            format: RESULT_FORMAT,
+            name,
+            margin,
+            cells,
+            comparisons,
+            expectations,
+            uncompared,
+            remarks,
+            sliced_off: Vec::new(),
+        }
     }
 
     /// The benchmarks that have data, in the order in which cells give them.

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::model::{Axis, Filter, Pair, Percent, Status, Weight};
 use crate::store::Manifest;
 use crate::text::{count, slug};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use std::collections::{BTreeSet, HashSet};
 
 #[derive(Default)]
@@ -116,7 +116,10 @@ impl View {
         summary.expectations.retain(|checked| ids.contains(&*checked.cell));
         summary.uncompared.retain(|missing| ids.contains(&*missing.subject.cell));
         let cells = std::mem::take(&mut summary.cells).into_iter().enumerate();
-        summary.cells = cells.filter(|(place, _)| kept.contains(place)).map(|(_, cell)| cell).collect();
+        (summary.cells, summary.sliced_off) =
+            cells.partition_map(
+                |(place, cell)| if kept.contains(&place) { Either::Left(cell) } else { Either::Right(cell) },
+            );
         manifest.narrow(&kept, &pairs);
     }
 }

@@ -163,6 +163,7 @@ pub fn judged(outputs: &[String]) -> SweepResult {
             expectations: Vec::new(),
             uncompared: Vec::new(),
             remarks: Vec::new(),
+            sliced_off: Vec::new(),
         };
         SweepResult::judge(&plan.matrix, &settings(), summary, outputs.iter().map(read).collect())
     })

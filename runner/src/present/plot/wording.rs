@@ -23,9 +23,9 @@ fn names(axis: Axis, value: &str) -> Vec<String> {
 
 impl Wording {
     /// Refuses a word that no figure of the campaign could show.
-    pub fn check(&self, benchmarks: &[&str]) -> Result<()> {
+    pub fn check<'a>(&self, benchmarks: impl Iterator<Item = &'a str>) -> Result<()> {
         let values = self.values.iter().flat_map(|(axis, value)| names(*axis, value));
-        let known = values.chain(benchmarks.iter().map(ToString::to_string)).unique().collect_vec();
+        let known = values.chain(benchmarks.map(String::from)).unique().collect_vec();
         match self.labels.keys().chain(&self.order).find(|word| !known.contains(word)) {
             Some(word) => {
                 Err(Error::input(format!("nothing is labelled `{word}`"), choose_from(word, &known)))

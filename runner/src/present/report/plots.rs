@@ -121,10 +121,7 @@ impl<'a> Plotter<'a, '_> {
                 curve
             })
             .collect_vec();
-        let absent = panel
-            .members
-            .iter()
-            .filter(|(_, cell)| cells[*cell].is_broken() && cells[*cell].usable(benchmark).is_none());
+        let absent = panel.members.iter().filter(|(_, cell)| cells[*cell].failed_to_measure(benchmark));
         let absent = absent.map(|&(place, cell)| LegendEntry {
             label: format!("{}: {}, not drawn", name(place, cell), cells[cell].status),
             cell: Some(cell),

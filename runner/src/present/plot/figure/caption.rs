@@ -72,7 +72,8 @@ fn warnings(selection: &Selection, numbers: &[Number]) -> Vec<String> {
         Some(format!("{}{shortfall}", label(cell)).trim_start().to_string())
     };
     let has_data = |cell: &CellResult| selection.benchmarks.iter().any(|name| cell.usable(name).is_some());
-    let broken = matching().filter(|cell| cell.is_broken() && !has_data(cell));
+    let has_failed = |cell: &CellResult| selection.benchmarks.iter().any(|name| cell.failed_to_measure(name));
+    let broken = matching().filter(|cell| has_failed(cell) && !has_data(cell));
     let axes = selection.compared.iter().map(|compared| &*compared.comparison.axis).unique().collect_vec();
     let lacks_baseline = |cell: &&CellResult| {
         let mut missing =

@@ -65,9 +65,11 @@ impl<'a> Selection<'a> {
             let remedy = "`mpimatrix report` says why";
             return Err(Error::run("there is nothing to draw: no chosen cell has valid results", remedy));
         }
-        let values = cells.iter().flat_map(|cell| cell.axes.values.clone()).collect();
+        // Labels are written for the whole campaign, and hold for any slice of it.
+        let whole = || cells.iter().chain(&summary.sliced_off);
+        let values = whole().flat_map(|cell| cell.axes.values.clone()).collect();
         let wording = Wording { labels: wanted.labels.clone(), order: wanted.order.clone(), values };
-        wording.check(&summary.benchmarks())?;
+        wording.check(whole().flat_map(|cell| &cell.series).map(|series| series.benchmark.as_str()))?;
         let benchmarks = match &wanted.benchmark {
             Some(name) => vec![named_benchmark(name, &measured)?],
             None => measured.into_iter().sorted_by_key(|name| wording.place_of(name)).collect(),

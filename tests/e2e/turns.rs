@@ -58,9 +58,7 @@ fn a_known_delay_is_measured_either_way_and_the_campaigns_compare() {
             .contains("took turns on the same cores, 16 times for each message size; for startup")
     );
     assert!(
-        scratch
-            .read("launches/report.html")
-            .contains("Compared configurations were launched one after another.")
+        scratch.read("launches/report.html").contains("Compared configurations were launched separately.")
     );
     scratch.assert_step(
         "compare",

@@ -194,7 +194,10 @@ impl Comparison {
 
     /// Where the verdict holds, what may be slow without proof, and what an open verdict still needs.
     pub fn remark(&self) -> String {
-        let doubt = self.doubt().map(|part| format!("{part}, not proven"));
+        let doubt = self.doubt().map(|part| format!("{part}, not proven")).or_else(|| {
+            let band = self.unsettled_band()?;
+            Some(format!("unsettled at {} ({})", band.sizes?, band.interval_in_words()))
+        });
         let suspected = self.suspected.then(|| "suspected slower".to_string());
         let needed = match &self.open {
             _ if self.verdict() != Verdict::Inconclusive => None,

@@ -93,6 +93,17 @@ impl Comparison {
         Some(self.extreme(|ratio| may_doubt && looks_slow(ratio))).filter(|part| part.sizes.is_some())
     }
 
+    /// The band that withholds a verdict although the mean's interval lies inside the margin.
+    pub fn unsettled_band(&self) -> Option<Part> {
+        let reach =
+            |ratio: &Ratio| ratio.interval.map_or(f64::INFINITY, |[low, high]| high.ln().max(-low.ln()));
+        let looks_settled = self.verdict() == Verdict::Inconclusive && reach(&self.overall) < self.margin;
+        let open = self.bands.iter().filter(|band| band.ratio.verdict == Verdict::Inconclusive);
+        let widest = open.max_by(|a, b| reach(&a.ratio).total_cmp(&reach(&b.ratio)))?;
+        (looks_settled && reach(&widest.ratio) > self.margin)
+            .then(|| Part::of(&widest.ratio, Span::of_band(widest.band, &self.banded_sizes)))
+    }
+
     /// Whichever of `lead` and `doubt` is further from no change.
     pub fn widest(&self) -> Part {
         let lead = self.lead();

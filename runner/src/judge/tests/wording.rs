@@ -72,6 +72,20 @@ fn the_mean_leads_where_it_hides_nothing() {
 }
 
 #[test]
+fn a_noisy_band_is_named_where_the_mean_looks_settled() {
+    let scattered = |from_power: usize| {
+        let mut series = exact(1, 10, SAME, 1.0);
+        for (row, factor) in series.rows.iter_mut().zip([1.1, 1.0 / 1.1].iter().cycle()) {
+            row.values[from_power..].iter_mut().for_each(|value| *value *= factor);
+        }
+        summaries(&pair(series))
+    };
+    assert_say(&scattered(17), &["inconclusive", "unsettled at 128 KiB to 4 MiB ("]);
+    // Here the mean's own interval shows why.
+    assert!(scattered(0).iter().all(|text| text.contains("inconclusive") && !text.contains("unsettled")));
+}
+
+#[test]
 fn a_loss_leads_although_the_mean_is_a_gain() {
     let (_, summary) = pair(exact(1, 10, |power| if power > 16 { 1.1 } else { 0.7 }, 1.0));
     assert_eq!(summary.comparisons[0].lead().to_string(), "10.0% slower at 128 KiB to 4 MiB");

@@ -1,5 +1,6 @@
 //! The band or size that a mean over all sizes would hide.
 
+use super::comparison::InBand;
 use super::{Comparison, Ratio};
 use crate::model::Bytes;
 use crate::stats::{self, Band, Verdict};
@@ -77,6 +78,10 @@ impl Comparison {
         Part::of(&self.overall, None)
     }
 
+    pub fn part_in(&self, band: &InBand) -> Part {
+        Part::of(&band.ratio, Span::of_band(band.band, &self.banded_sizes))
+    }
+
     /// The figure that stands for the verdict: the mean, unless that hides the band or size which proves it.
     pub fn lead(&self) -> Part {
         let is_proven = self.verdict() <= Verdict::Faster;
@@ -100,8 +105,7 @@ impl Comparison {
         let looks_settled = self.verdict() == Verdict::Inconclusive && reach(&self.overall) < self.margin;
         let open = self.bands.iter().filter(|band| band.ratio.verdict == Verdict::Inconclusive);
         let widest = open.max_by(|a, b| reach(&a.ratio).total_cmp(&reach(&b.ratio)))?;
-        (looks_settled && reach(&widest.ratio) > self.margin)
-            .then(|| Part::of(&widest.ratio, Span::of_band(widest.band, &self.banded_sizes)))
+        (looks_settled && reach(&widest.ratio) > self.margin).then(|| self.part_in(widest))
     }
 
     /// Whichever of `lead` and `doubt` is further from no change.
@@ -119,7 +123,7 @@ impl Comparison {
 
     fn extreme(&self, counts: impl Fn(&Ratio) -> bool) -> Part {
         let bands = self.bands.iter().filter(|band| self.bands.len() > 1 && counts(&band.ratio));
-        let bands = bands.map(|band| Part::of(&band.ratio, Span::of_band(band.band, &self.banded_sizes)));
+        let bands = bands.map(|band| self.part_in(band));
         let sizes = self.sizes.iter().filter(|at| self.sizes.len() > 1 && counts(&at.ratio));
         let sizes = sizes.map(|at| Part::of(&at.ratio, Span::of(at.size_bytes)));
         let broad = self.mean().or_furthest(bands, self.margin, self.margin / 2.0);

@@ -6,7 +6,6 @@ use super::table::Table;
 use super::views::{SHORT, first_of};
 use super::{caveats, escape};
 use crate::judge::Comparison;
-use crate::judge::extremes::{Part, Span};
 use crate::judge::history::{ChangePoint, ENOUGH_CAMPAIGNS, History, Trend};
 use crate::judge::regression::Regression;
 use crate::stats::Verdict;
@@ -18,7 +17,7 @@ pub fn open_questions(regression: &Regression) -> Vec<String> {
     let where_open = |comparison: &Comparison, bands: &[crate::stats::Band]| {
         let open = comparison.bands.iter().filter(|band| bands.is_empty() || bands.contains(&band.band));
         open.map(|band| {
-            let part = Part::of(&band.ratio, Span::of_band(band.band, &comparison.banded_sizes));
+            let part = comparison.part_in(band);
             format!("{part} ({})", part.interval_in_words())
         })
         .join("; ")

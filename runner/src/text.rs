@@ -16,9 +16,11 @@ macro_rules! note {
     }};
 }
 
-/// Keeps text from logs and labels from steering a terminal.
+/// Keeps text from logs and labels from steering a terminal, or making XML ill-formed.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() && !matches!(c, '\n' | '\t') { '\u{fffd}' } else { c }).collect()
+    let is_barred =
+        |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{fffe}' | '\u{ffff}');
+    text.chars().map(|c| if is_barred(c) { '\u{fffd}' } else { c }).collect()
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -2,6 +2,7 @@
 
 use super::flags::{Placement, SourceFlags};
 use crate::error::{Exit, Result};
+use crate::judge::gate;
 use crate::model::{Status, Weight};
 use crate::note;
 use crate::present::{show, views};
@@ -30,7 +31,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         checkup::doctor(&arguments.source.source(), &folder, arguments.placement.in_allocation)?;
     show(arguments.json, &summary, || {
         let cells = &summary.cells;
-        let working = cells.iter().filter(|cell| cell.status == Status::Ok).count();
+        let working =
+            cells.iter().filter(|cell| cell.status == Status::Ok && !gate::has_failed(cell)).count();
         let (table, findings) = (views::cells(cells).terminal(200), views::findings(cells, Weight::Caveat));
         format!("{table}\n{findings}{working} of {} worked.\n", count(cells.len(), "cell"))
     })?;

@@ -46,7 +46,7 @@ pub struct Resumption {
 #[derive(Args)]
 pub struct Finishing {
     /// Submit and return; `resume` finishes the campaign
-    #[arg(long)]
+    #[arg(long, conflicts_with = "git_bisect")]
     detach: bool,
     /// Earlier campaigns to check this one against
     #[arg(long, value_name = "OLD", num_args = 1..)]
@@ -111,7 +111,12 @@ pub fn carry_on(
             Past::Named(Side::open_all(&finishing.against, false)?)
         } else if criteria.in_series {
             let nights = Nights::read(SeriesFolder::holding(&campaign.folder)?, Some(&campaign.folder))?;
-            if nights.is_latest(&campaign) {
+            if !drive::is_finished(&campaign)? {
+                campaign.set_undecided()?;
+            }
+            // The series' own file shows the night as the series judged it.
+            let is_on_other_terms = campaign.is_judged_night() && criteria != campaign.manifest.criteria;
+            if nights.is_latest(&campaign) && !is_on_other_terms {
                 check_files.add_series(&nights.series);
             }
             Past::Series(nights)
@@ -167,7 +172,12 @@ impl Ending<'_> {
         }
         if let Past::Series(nights) = &self.check.past {
             let standing = reference::standing(&summary.cells, summary.exit(matrix), against.as_ref());
-            let history = nights.record(&Side::open(&campaign.folder)?, standing, &self.check.criteria)?;
+            let history = nights.record(
+                &Side::open(&campaign.folder)?,
+                standing,
+                decision.exit,
+                &self.check.criteria,
+            )?;
             files::write(&nights.series.history_page(), report::history_page(&history, &self.templates)?)?;
             terminal += &crate::text::wrap("History: ", &trend_views::history_conclusion(&history), 2);
             pages.push(nights.series.history_page());

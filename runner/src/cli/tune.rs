@@ -93,7 +93,11 @@ pub fn run(arguments: Arguments) -> Result<Exit> {
     show(arguments.json, &tuned, || {
         [contents(&tuned), ranking(&tuned), failures(&tuned), conclusion(&tuned, &page)].concat()
     })?;
-    Ok(if tuned.script.is_some() { Exit::Fine } else { Exit::Failed })
+    Ok(match (&tuned.script, &tuned.doubt) {
+        (None, _) => Exit::Failed,
+        (Some(_), Some(_)) => Exit::Undecided,
+        (Some(_), None) => Exit::Fine,
+    })
 }
 
 fn contents(Tuned { image, contents, .. }: &Tuned) -> String {
@@ -138,12 +142,17 @@ fn ranking(tuned: &Tuned) -> String {
         ["", "way", "time", "95% interval", "worst"],
         tuned.ways.iter().chain(&tuned.hosts).filter_map(row),
     );
-    let doubt = if tuned.is_settled {
+    let measured_hosts = tuned.hosts.iter().filter(|way| way.slowdown.is_some()).count();
+    let choice = match measured_hosts {
+        0 | 1 => String::new(),
+        hosts => format!(" (the fastest of {hosts} ways on the host, chosen after measuring)"),
+    };
+    let doubt = if tuned.is_settled || tuned.doubt.is_some() {
         ""
     } else {
         "These rounds could not tell some ways from the fastest; more --repeats may.\n"
     };
-    format!("\nTime taken, against {baseline}:\n{}{doubt}", table.terminal(usize::MAX))
+    format!("\nTime taken, against {baseline}{choice}:\n{}{doubt}", table.terminal(usize::MAX))
 }
 
 fn failures(tuned: &Tuned) -> String {
@@ -161,7 +170,7 @@ fn failures(tuned: &Tuned) -> String {
         all().filter(|way| way.standing == Standing::Unmeasured).map(|way| way.description.clone());
     [
         section("Failed", explained(true)),
-        section("Slow at its own defaults", explained(false)),
+        section("Worked, with a finding", explained(false)),
         section("Worked once, and not measured", unmeasured.collect()),
         section("Not tried", tuned.not_tried.clone()),
     ]
@@ -175,7 +184,12 @@ fn conclusion(tuned: &Tuned, page: &Path) -> String {
             let starter =
                 if script.extension().is_some_and(|ending| ending == "sbatch") { "sbatch" } else { "bash" };
             let script = crate::shell::quote(&script.to_string_lossy()).into_owned();
-            format!("Use {}:\n  {starter} {script} YOUR_PROGRAM ARGUMENT...", winner.description)
+            let doubt = tuned
+                .doubt
+                .iter()
+                .map(|doubt| format!("It is not known which way is fastest. {doubt}\n"))
+                .join("");
+            format!("{doubt}Use {}:\n  {starter} {script} YOUR_PROGRAM ARGUMENT...", winner.description)
         }
         None => format!("No way works here. What the image needs:\n  {}", tuned.changes_needed.join("\n  ")),
     };

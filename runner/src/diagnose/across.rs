@@ -3,7 +3,10 @@
 use super::cell::CellResult;
 use super::known::KnownFailures;
 use super::transport::fallback;
-use crate::model::{Axes, Axis, Change, Code, Fact, Finding, Matrix, Mode, Pair, Status, Target, Weight};
+use super::{placement, zeros};
+use crate::model::{
+    Axes, Axis, Change, Code, Consequence, Fact, Finding, Matrix, Mode, Pair, Status, Target, Weight,
+};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -11,7 +14,13 @@ pub fn diagnose(matrix: &Matrix, known: &KnownFailures, pairs: &[Pair], cells: &
     let mut found: Vec<(usize, Finding)> = Vec::new();
     let by_axes: HashMap<&Axes, &CellResult> = cells.iter().map(|cell| (&cell.axes, cell)).collect();
     let baselines = pairs.iter().map(|pair| (pair.cell, &cells[pair.baseline])).into_group_map();
+    let partners = pairs
+        .iter()
+        .flat_map(|pair| [(pair.cell, &cells[pair.baseline]), (pair.baseline, &cells[pair.cell])]);
+    let partners = partners.into_group_map();
     for (index, cell) in cells.iter().enumerate() {
+        let partners = partners.get(&index).map_or(&[][..], Vec::as_slice);
+        found.extend(zeros::findings(cell, partners).into_iter().map(|finding| (index, finding)));
         let baselines = baselines.get(&index).map_or(&[][..], Vec::as_slice);
         found.extend(fallback::finding(matrix, cell, baselines).map(|finding| (index, finding)));
         found.extend(userns_pattern(known, cell, &by_axes, cells).map(|finding| (index, finding)));
@@ -26,6 +35,8 @@ pub fn diagnose(matrix: &Matrix, known: &KnownFailures, pairs: &[Pair], cells: &
     for (index, finding) in found {
         if finding.weight == Weight::Contradiction {
             cells[index].status = Status::Invalid;
+        } else if finding.is(Code::ResultsLost) {
+            cells[index].status = cells[index].status.min(Status::Partial);
         }
         cells[index].add(finding);
     }
@@ -123,29 +134,58 @@ pub fn second_changes(axis: Axis, cell: &CellResult, baseline: &CellResult) -> V
     if !matches!(axis, Axis::Mpi | Axis::Variant | Axis::Launcher | Axis::Own(_)) {
         let advice =
             "A module's settings reach only the host. Put them under the MPI's `env`, which reaches both.";
-        findings.extend(finding(Code::EnvDiffers, "the MPI's variables", advice, &is_tuning));
+        let names = changes
+            .iter()
+            .filter(|change| is_tuning(change))
+            .map(|change| change.what.to_string().replace("env ", ""));
+        let what = format!("the MPI's variables ({})", crate::text::some_of(&names.collect_vec(), 3));
+        findings.extend(finding(Code::EnvDiffers, &what, advice, &is_tuning));
     }
     if !axis.is_number() {
+        let is_asked_for = matches!(axis, Axis::Variant | Axis::Own(_));
         let advice = "Check whether the MPI or the runtime binds ranks itself, and turn that off.";
-        findings.extend(finding(Code::BindingDiffers, "the CPU binding", advice, &|change| {
-            change.what == Fact::Binding
-        }));
-        let advice = "Measure both sides alike, or label what differs with --set.";
-        findings.extend(finding(Code::UnlikeRuns, "how the benchmark was run", advice, &|change| {
-            matches!(change.what, Fact::OfLog(..))
-        }));
+        let binding =
+            finding(Code::BindingDiffers, "the CPU binding", advice, &|change| change.what == Fact::Binding);
+        // Other CPUs of the same number are as good, and a launcher or an MPI brings its own way of binding.
+        let [own, other] = [cell, baseline].map(|side| placement::widths(side.facts.values(&Fact::Binding)));
+        let is_fair =
+            own == other || is_asked_for || matches!(axis, Axis::Launcher | Axis::Mpi | Axis::Suite);
+        findings
+            .extend(binding.map(|found| if is_fair { found.leading_to(Consequence::None) } else { found }));
+        let unlike = unlike_runs(&baseline.id, &changes).into_iter();
+        findings.extend(
+            unlike.map(|found| if is_asked_for { found.leading_to(Consequence::None) } else { found }),
+        );
+    }
+    findings.extend(missing_sizes(cell, baseline));
+    for finding in findings.iter_mut().filter(|finding| finding.weight != Weight::Contradiction) {
+        finding.against = Some(baseline.id.clone());
     }
     findings
 }
 
-/// Outliers that recur on one side only, which trimming would hide.
-pub fn unstable(benchmark: &str, other: &str, [own, others]: [usize; 2], rounds: usize) -> Option<Finding> {
-    (own >= 3 && own > 4 * others).then(|| {
-        Finding::new(
-            Code::Unstable,
-            format!("{benchmark} has outlying launches that {other} does not."),
-            format!("{own} of {rounds} launches were outliers here, against {others} there."),
-            "The trimmed mean leaves them out. Look at the single launches and the launch order in the report.",
-        )
-    })
+/// A log that ends early may have hung at the very sizes where it is slow. A run would have recorded that.
+fn missing_sizes(cell: &CellResult, baseline: &CellResult) -> Vec<Finding> {
+    let of_series = |series: &crate::stats::Series| {
+        let (name, last) = (&series.benchmark, series.measured_sizes().last()?);
+        let missing = baseline.usable(name)?.measured_sizes().filter(|size| *size > last).collect_vec();
+        let message = format!("It lacks {}, which {} has.", zeros::at_sizes(name, &missing), baseline.id);
+        let finding = Finding::new(Code::SizesLeftOut, message, "", "Check that its launches got through.");
+        (!missing.is_empty()).then(|| finding.leading_to(Consequence::NoPass).only_for(name))
+    };
+    cell.usable_series().iter().filter(|_| cell.asked_for.is_none()).filter_map(of_series).collect()
+}
+
+/// For each imported benchmark whose logs show that it was run otherwise than in `other`.
+pub fn unlike_runs(other: &str, changes: &[Change]) -> Vec<Finding> {
+    let of_logs = changes.iter().filter_map(|change| match &change.what {
+        Fact::OfLog(benchmark, _) => Some((benchmark, change)),
+        _ => None,
+    });
+    let finding = |(benchmark, changes): (&String, Vec<&Change>)| {
+        let message = format!("{benchmark} was run otherwise than in {other}.");
+        let advice = "Measure both sides alike, or label what differs with --set.";
+        Finding::new(Code::UnlikeRuns, message, changes.iter().join("\n"), advice).only_for(benchmark)
+    };
+    of_logs.into_group_map().into_iter().sorted_by_key(|(benchmark, _)| *benchmark).map(finding).collect()
 }

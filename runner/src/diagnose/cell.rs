@@ -4,9 +4,9 @@ use super::identity::{self, Label};
 use super::known::KnownFailures;
 use super::transport::{self, Transports};
 use super::{company, deaths, gather, placement};
-use crate::ingest::{Launch, Round};
+use crate::ingest::{Death, Launch, Round};
 use crate::model::{
-    Axes, Bytes, Cell, Code, Fact, Facts, Family, Finding, Kernel, Metric, Setup, Status, Weight,
+    Axes, Bytes, Cell, Code, Consequence, Fact, Facts, Family, Finding, Kernel, Metric, Setup, Status, Weight,
 };
 use crate::stats::{Row, Series};
 use crate::store::{Build, Manifest};
@@ -116,12 +116,18 @@ impl CellResult {
             result.facts.note(Fact::Transport, result.transport.describe());
             result.facts.note(Fact::Path, &result.transport.path);
         }
+        let mut seen = Vec::new();
         for (round, launch) in &judged {
             for finding in result.launch_findings(context, round, launch) {
                 let finding = super::advice::without_what_failed(finding, context.setup);
+                seen.push(finding.code.clone());
                 result.add(Finding { log: Some(launch.log.clone()), ..finding });
             }
         }
+        result.weigh_recurrence(&seen, launches.len());
+        let hangs =
+            launches.iter().filter(|launch| matches!(launch.death, Some(Death::Stall | Death::Timeout)));
+        result.note_cut_curves(&hangs.filter_map(|launch| Some(launch.reading.position?.0)).collect_vec());
         let over_rounds = super::rounds::findings(context.manifest, &cell.id, &result.facts, rounds, damaged);
         for finding in over_rounds
             .into_iter()
@@ -139,6 +145,36 @@ impl CellResult {
             ));
         }
         Self { status: result.status_by_findings(), ..result }
+    }
+
+    /// An MPI may stumble at its exit, or a launcher lose a line, now and then. Doing so as a rule is not fine.
+    /// `seen` has a code for each launch that showed it.
+    pub(super) fn weigh_recurrence(&mut self, seen: &[String], launches: usize) {
+        let as_a_rule = self.rounds.div_ceil(2).max(self.rounds.min(3));
+        for (code, times) in
+            [(Code::UncleanExit, as_a_rule), (Code::HangAtExit, as_a_rule), (Code::EvidenceLost, launches)]
+        {
+            let recurs = seen.iter().filter(|seen| *seen == code.word()).count() >= times;
+            for finding in self.findings.iter_mut().filter(|finding| recurs && finding.is(code)) {
+                finding.consequence = finding.consequence.min(Consequence::NoPass);
+            }
+        }
+    }
+
+    /// A mean over the sizes that survived says nothing of a benchmark. `hung` names those that did not die outright.
+    pub(super) fn note_cut_curves(&mut self, hung: &[&str]) {
+        for Stop { benchmark, size_bytes } in self.stops.clone() {
+            let (Some(series), Some(size)) = (self.usable(&benchmark), size_bytes) else { continue };
+            if 2 * series.rounds_at(Some(size)) < series.rows.len() {
+                let how = if hung.contains(&&*benchmark) { "hung" } else { "died" };
+                let evidence = "Most rounds have no value from there on, so it has no mean and no verdict.";
+                let message = format!("{benchmark} {how} at {}.", Bytes(size));
+                self.add(
+                    Finding::new(Code::CutShort, message, evidence, "See the other findings.")
+                        .only_for(&benchmark),
+                );
+            }
+        }
     }
 
     fn status_by_findings(&self) -> Status {
@@ -168,21 +204,25 @@ impl CellResult {
             findings.extend(deaths::findings(setup.matrix, launch));
             findings.extend(placement::findings(setup, launch));
             let texts = [launch.errors.as_str(), &launch.output];
-            findings.extend(context.known.recognise(
-                &texts,
-                &self.axes,
-                self.family(),
-                launch.death.is_some(),
-            ));
+            let known = context.known.recognise(&texts, &self.axes, self.family(), launch.death.is_some());
+            // Another mechanism is the label's business only if this one was asked for.
+            let asks_for_it =
+                setup.environment.values().any(|value| value.contains("xpmem") || value.contains("knem"));
+            findings.extend(known.into_iter().map(|finding| match &*finding.code {
+                "single-copy-unavailable" if asks_for_it => finding.leading_to(Consequence::NoPass),
+                _ => finding,
+            }));
         }
         findings
     }
 
-    /// Keeps findings in order of weight, and each only once: per code, or per message where that names a place.
+    /// Keeps findings in order of weight, and each only once: per code and consequence, or per message where that names a place.
     pub fn add(&mut self, finding: Finding) {
         let finding = finding.sparing(&self.axes);
         let names_a_place = finding.weight == Weight::Symptom || finding.is(Code::SizesLeftOut);
-        let alike = self.findings.iter().filter(|known| known.code == finding.code).collect_vec();
+        let bearing = |own: &Finding| (own.consequence, own.benchmark.clone(), own.against.is_some());
+        let is_alike = |known: &&Finding| known.code == finding.code && bearing(known) == bearing(&finding);
+        let alike = self.findings.iter().filter(is_alike).collect_vec();
         if alike.is_empty()
             || (names_a_place
                 && alike.len() < 6
@@ -205,23 +245,13 @@ impl CellResult {
         Family::of(&self.facts.text(&Fact::MpiVersion)?)
     }
 
-    /// A series that may be judged: an invalid cell has none.
+    /// A series that may be shown: an invalid cell has none. `judge::gate` says whether it may be judged.
     pub fn usable(&self, benchmark: &str) -> Option<&Series> {
         self.usable_series().iter().find(|series| series.benchmark == benchmark)
     }
 
     pub fn usable_series(&self) -> &[Series] {
         if self.status == Status::Invalid { &[] } else { &self.series }
-    }
-
-    /// Whether it lost a launch that bears on a benchmark. Spawning has launches of its own.
-    pub fn lost_launches(&self, benchmark: &str) -> bool {
-        let only_spawn = self
-            .findings
-            .iter()
-            .filter(|finding| finding.weight <= Weight::Symptom)
-            .all(|f| f.is(Code::SpawnFailed));
-        self.failed_launches > 0 && (benchmark == Kernel::Spawn.word() || !only_spawn)
     }
 
     pub fn rounds_run(&self) -> usize {
@@ -261,6 +291,9 @@ fn series(metric: Metric, rounds: &[Round]) -> Option<Series> {
             series.push(row, values.map(|value| (value.size, value.value)));
             break;
         }
+    }
+    if !metric.has_sizes {
+        series.drop_trailing_zeros();
     }
     (!series.rows.is_empty()).then_some(series)
 }

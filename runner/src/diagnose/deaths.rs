@@ -36,7 +36,7 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
             format!("MPI_Comm_spawn {how}: this launcher and MPI cannot start a further process."),
             launch.reading.refusal.clone().unwrap_or_else(lines),
             "Most MPIs spawn only under their own mpiexec; try `--scheduler local`. The other benchmarks are not affected.",
-        ));
+        ).only_for(Kernel::Spawn.word()));
     } else if let Some(death) = launch.death {
         let (code, message, advice) = match death {
             Death::Stall => (

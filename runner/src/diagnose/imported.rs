@@ -3,15 +3,17 @@
 use super::cell::{CellResult, Stop};
 use super::explanation::Explanation;
 use super::known::KnownFailures;
-use super::part::{Outcome, Part};
+use super::part::{Outcome, Part, stop_of};
 use crate::error::Result;
-use crate::ingest::import::{self, Imported, Log, doubt};
+use crate::ingest::import::{self, Imported, Log};
+use crate::ingest::likeness::doubt;
 use crate::ingest::traits_of;
-use crate::model::{Axes, Code, Fact, Finding, Status, Weight};
+use crate::model::{Axes, Code, Consequence, Fact, Finding, Status, Weight};
 use crate::store::Campaign;
-use crate::workload::tables::Table;
+use crate::text::count;
+use crate::workload::tables::{IDLE_RANKS, Table};
 use itertools::Itertools;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What one part of a log means for one cell.
 struct Report {
@@ -48,6 +50,10 @@ fn reports_of<'a>(log: &'a Log, part: &Part, all: &[Part]) -> Vec<(&'a Axes, Rep
     let placed =
         |part: &Part| part.tables.clone().filter_map(|table| log.places[table].as_ref()).collect_vec();
     let own = placed(part);
+    // An earlier file had these very tables, and has said how they went.
+    if own.is_empty() && log.tables[part.tables.clone()].iter().any(|table| !table.rows.is_empty()) {
+        return Vec::new();
+    }
     let is_alike = |other: &&Part| match log.tables[part.tables.clone()].last() {
         Some(table) => log.tables[other.tables.clone()]
             .iter()
@@ -70,7 +76,15 @@ fn reports_of<'a>(log: &'a Log, part: &Part, all: &[Part]) -> Vec<(&'a Axes, Rep
         };
         return own.iter().copied().map(report).collect();
     } else if let Some((axes, _)) = all.iter().filter(is_alike).flat_map(placed).next() {
-        return vec![(axes, report(None, is_lost, findings))];
+        // What gave rows at another time, and none now, has failed even if it said nothing.
+        let is_silent = part.outcome == Outcome::Unknown;
+        let advice = "It may have hung. Look at the job's standard error and at its state in the scheduler.";
+        let silence = is_silent
+            .then(|| Finding::new(Code::NoValue, "A launch printed no row.", &log.import.name, advice));
+        return vec![(
+            axes,
+            report(None, is_lost || is_silent, findings.into_iter().chain(silence).collect()),
+        )];
     }
     let as_aside = |finding: Finding| match finding.weight {
         Weight::Caveat => finding,
@@ -90,6 +104,13 @@ fn reports_of<'a>(log: &'a Log, part: &Part, all: &[Part]) -> Vec<(&'a Axes, Rep
 
 impl CellResult {
     fn take_in(&mut self, imported: &Imported, reports: Vec<Report>) {
+        let lost: HashSet<usize> =
+            reports.iter().filter(|report| report.is_lost).filter_map(|report| report.table).collect();
+        let seen = reports
+            .iter()
+            .flat_map(|report| &report.findings)
+            .map(|finding| finding.code.clone())
+            .collect_vec();
         for report in reports {
             let table = report.table.map(|place| &imported.tables[place]);
             self.failed_launches += usize::from(report.is_lost);
@@ -98,34 +119,83 @@ impl CellResult {
             self.stops.extend(stop.filter(|stop| !self.stops.contains(stop)));
             report.findings.into_iter().for_each(|finding| self.add(finding));
         }
+        self.count_short_tables(&imported.tables, &lost);
+        self.count_failed_rows(imported);
+        self.weigh_recurrence(&seen, self.rounds);
+        self.note_cut_curves(&[]);
         self.failed_rounds = self.failed_launches.min(self.rounds);
         for table in &imported.tables {
             for (name, value) in traits_of(table) {
                 self.facts.note(Fact::OfLog(table.benchmark.clone(), name), value);
             }
         }
-        if let Some(finding) = self.unlike_runs(&imported.tables) {
-            self.add(finding);
-        }
+        unlike_runs(&imported.tables).into_iter().for_each(|finding| self.add(finding));
         // A table of results may bring its cell's status along.
-        let stated = imported.sheets.iter().flatten().map(|entry| entry.status);
+        let stated = imported.entries().filter(|entry| !entry.has_failed()).map(|entry| entry.status);
         let is_invalid = self.findings.iter().any(|finding| finding.weight == Weight::Contradiction);
-        let shown = [(is_invalid, Status::Invalid), (self.failed_launches > 0, Status::Partial)];
+        let shown = [
+            (is_invalid, Status::Invalid),
+            (self.series.is_empty() && self.failed_launches > 0, Status::Failed),
+            (self.failed_launches > 0, Status::Partial),
+        ];
         self.status = stated
             .chain(shown.into_iter().filter_map(|(holds, status)| holds.then_some(status)))
             .fold(self.status, Status::min);
     }
 
-    fn unlike_runs(&self, tables: &[Table]) -> Option<Finding> {
-        let series = import::series(tables);
-        let doubts = series
-            .iter()
-            .filter_map(|series| Some(format!("{}: {}", series.benchmark, doubt(series, tables)?)));
-        let evidence = doubts.take(6).join("\n");
-        let message = "Some tables count as rounds, but do not look like repeats.";
-        let advice = "If they are different runs, import each kind with labels of its own.";
-        (!evidence.is_empty()).then(|| Finding::new(Code::UnlikeRuns, message, evidence, advice))
+    /// OSU prints no closing line, so only its repeats show that a table stops short. `lost` are counted already.
+    fn count_short_tables(&mut self, tables: &[Table], lost: &HashSet<usize>) {
+        let last = |table: &Table| table.rows.last().and_then(|row| row.size);
+        let longest = tables.iter().map(|table| (&table.benchmark, last(table))).into_grouping_map().max();
+        for (place, table) in tables.iter().enumerate() {
+            let has_ended = table.is_whole() || table.is_continued;
+            if !has_ended && last(table) < longest[&table.benchmark] && !lost.contains(&place) {
+                self.failed_launches += 1;
+                self.stops.extend(Some(stop_after(table)).filter(|stop| !self.stops.contains(stop)));
+                let message = format!("A table ends {}, where its repeats go on.", stop_of(table));
+                let advice = "It may have hung. If fewer sizes were meant, import it with labels of its own.";
+                self.add(Finding::new(Code::ResultsLost, message, "", advice).only_for(&table.benchmark));
+            }
+        }
     }
+
+    fn count_failed_rows(&mut self, imported: &Imported) {
+        let of_sheet = |sheet: &import::Sheet| {
+            sheet
+                .entries
+                .iter()
+                .filter(|entry| entry.has_failed())
+                .unique_by(|entry| (&entry.job, entry.round))
+                .count()
+        };
+        let runs: usize = imported.sheets.iter().map(of_sheet).sum();
+        if runs > 0 {
+            self.failed_launches += runs;
+
+            let message = format!("{} failed, or left no value.", count(runs, "imported run"));
+            self.add(Finding::new(Code::NoValue, message, "", "Read the logs of those runs."));
+        }
+    }
+}
+
+fn unlike_runs(tables: &[Table]) -> Vec<Finding> {
+    let advice = "If they are different runs, import each kind with labels of its own.";
+    let of_series = |series: crate::stats::Series| {
+        let doubt = doubt(&series, tables)?;
+        let message =
+            format!("The tables of {} count as rounds, but do not look like repeats.", series.benchmark);
+        let finding =
+            Finding::new(Code::UnlikeRuns, message, doubt.reason, advice).only_for(&series.benchmark);
+        Some(if doubt.is_certain { finding } else { finding.leading_to(Consequence::None) })
+    };
+    let parted = tables
+        .iter()
+        .filter(|table| table.traits.get(IDLE_RANKS).is_some_and(|idle| table.benchmark.contains(idle)));
+    let parted = parted.map(|table| &table.benchmark).unique().take(8).join(", ");
+    let message = "IMB ran in jobs of different sizes, whose tables are kept apart by their idle ranks.";
+    let parted = (!parted.is_empty())
+        .then(|| Finding::new(Code::UnlikeRuns, message, parted, advice).leading_to(Consequence::None));
+    import::series(tables).into_iter().filter_map(of_series).chain(parted).collect()
 }
 
 /// Sizes double, so the next one is where it died.

@@ -4,7 +4,7 @@ use super::lines::{self, Line};
 use super::signs::Sign;
 use crate::config::Document;
 use crate::error::{Error, Result};
-use crate::model::{Axes, Axis, Code, Family, Filter, Finding, Matrix, Weight};
+use crate::model::{Axes, Axis, Code, Consequence, Family, Filter, Finding, Matrix, Weight};
 use crate::text::shorten;
 use crate::words;
 use crate::workload::tables::prefix::undecorated;
@@ -208,6 +208,14 @@ impl Entry {
         Finding {
             code: self.code.clone(),
             weight,
+            // A launch that went on was measured as it ran, and its transport is judged from its bytes.
+            consequence: if failed && weight == Weight::Cause {
+                Consequence::Broken
+            } else {
+                Consequence::None
+            },
+            benchmark: None,
+            against: None,
             message: format!("{}{outcome}", self.cause),
             evidence: String::new(),
             advice: [&self.fix].into_iter().chain(own_fix).join(" "),

@@ -25,7 +25,9 @@ mod stretch;
 mod tests;
 mod transport;
 
-pub use across::{second_changes, unstable};
+pub mod zeros;
+
+pub use across::{second_changes, unlike_runs};
 pub use cell::CellResult;
 pub use explanation::Explanation;
 pub use known::{KnownFailures, telling_lines};

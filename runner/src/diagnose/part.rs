@@ -5,7 +5,7 @@ use super::lines::{self, Line, Tenor};
 use super::quoted::{Quoted, quotes};
 use super::singletons::{self, Worlds};
 use super::stretch::{Ending, Stretch};
-use crate::model::{Axes, Bytes, Code, Finding, Weight};
+use crate::model::{Axes, Bytes, Code, Consequence, Finding, Weight};
 use crate::text::{shorten, some_of};
 use crate::words;
 use crate::workload::tables::Table;
@@ -75,6 +75,14 @@ impl Part {
             }
             _ => {}
         }
+        if let Some(table) = stretch.table.filter(|table| table.ends_within_a_row && part.outcome > lost) {
+            let message = format!("The log ends within a row, {}.", stop_of(table));
+            let advice = "The job was killed, its disk was full, or it still runs. Look at its state in the scheduler.";
+            part.outcome = lost;
+            part.findings.retain(|quoted| !quoted.finding.is(Code::Unfinished));
+            part.findings
+                .push(Quoted::new(Finding::new(Code::Unfinished, message, "", advice), stretch.lines.last()));
+        }
         if let Some(damage) = damage(stretch) {
             part.outcome = lost;
             part.findings.insert(0, damage);
@@ -101,7 +109,7 @@ impl Part {
             if is_fatal || entry.always || !entry.can_end_a_launch() {
                 let mut finding = entry.finding_in_a_log(axes, !last.is_empty());
                 if !is_fatal || matches!(ending, Ending::DiedAfterFinishing(_)) {
-                    finding.weight = Weight::Caveat;
+                    (finding.weight, finding.consequence) = (Weight::Caveat, Consequence::None);
                 }
                 let shown = if is_fatal { last } else { messages.iter().collect() };
                 self.findings.push(Quoted::new(finding, quotes(stretch.lines, shown)));

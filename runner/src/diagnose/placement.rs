@@ -23,13 +23,22 @@ pub fn describe(evidence: &Evidence) -> String {
     by_host.values().map(node).sorted().dedup().join("; ")
 }
 
+/// The numbers of CPUs that ranks had, in some results of `describe`.
+pub fn widths(descriptions: &[String]) -> BTreeSet<usize> {
+    let lists = descriptions.iter().flat_map(|text| text.split(['[', ']']));
+    lists.map(|list| cpu_set(list).len()).filter(|width| *width > 0).collect()
+}
+
 pub fn findings(setup: &Setup, launch: &Launch) -> Vec<Finding> {
     let (binding, threads) = (&setup.matrix.binding, setup.axes.threads() as usize);
     let should_bind = matches!(binding.as_str(), "cores" | "threads");
     // A kernel starts no threads, however many it has room for.
     let busy_threads = if launch.is_application { threads } else { 1 };
     let unbound = unbound(binding, threads, &launch.evidence).filter(|_| should_bind);
-    let sharing = crowded(busy_threads, &launch.evidence).or_else(|| shared_core(&launch.evidence));
+    let crowded = crowded(busy_threads, &launch.evidence);
+    let crowded =
+        crowded.map(|finding| if launch.is_application { finding.only_for(&launch.part) } else { finding });
+    let sharing = crowded.or_else(|| shared_core(&launch.evidence));
     unbound.into_iter().chain(sharing).collect()
 }
 

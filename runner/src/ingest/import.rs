@@ -1,25 +1,33 @@
 //! Imported files: which cell each table and row belongs to, and the series that they make.
 
 use super::naming;
+use super::overlaps::Overlaps;
 use super::sheet::{self, Entry};
 use crate::error::{Error, IoContext, Result};
 use crate::files;
 use crate::model::{Axes, Axis, Unit};
-use crate::stats::{Row, Series, median};
+use crate::stats::{Row, Series, TELLING_VALUES};
 use crate::store::{Campaign, Import};
-use crate::text::{digest, shorten};
+use crate::text::digest;
 use crate::workload::tables::{self, Table};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// All that was imported for one cell, in the order of import.
 #[derive(Default)]
 pub struct Imported {
     /// Those of logs, that have rows.
     pub tables: Vec<Table>,
-    /// The rows of each table of results.
-    pub sheets: Vec<Vec<Entry>>,
+    /// For each of `tables`, the digest of its file.
+    origins: Vec<String>,
+    pub sheets: Vec<Sheet>,
+}
+
+/// A cell's share of a table of results.
+pub struct Sheet {
+    digest: String,
+    pub entries: Vec<Entry>,
 }
 
 /// A stored log while it is read.
@@ -27,7 +35,7 @@ pub struct Log<'a> {
     pub import: &'a Import,
     pub text: &'a str,
     pub tables: &'a [Table],
-    /// For each table that has rows: its cell, and its place among that cell's tables.
+    /// For each table that has rows and is in no earlier file: its cell, and its place among that cell's tables.
     pub places: Vec<Option<(Axes, usize)>>,
 }
 
@@ -71,36 +79,81 @@ pub fn by_cell<'a>(
     mut on_log: impl FnMut(&Log),
 ) -> Result<HashMap<Axes, Imported>> {
     let mut by_cell: HashMap<Axes, Imported> = HashMap::new();
+    let (mut overlaps, mut first_seen) = (Overlaps::default(), HashMap::new());
     for import in imports {
         let text = stored_text(campaign, import)?;
         if import.is_table {
             let entries = sheet::read_stored(&campaign.imported(import), &text)?;
-            for (axes, mut entries) in entries.into_iter().into_group_map_by(|entry| entry.axes.clone()) {
+            for (axes, mut entries) in overlaps
+                .fresh(&import.name, entries)
+                .into_iter()
+                .into_group_map_by(|entry| entry.axes.clone())
+            {
                 naming::settle_entries(&axes, &mut entries);
-                by_cell.entry(axes).or_default().sheets.push(entries);
+                by_cell
+                    .entry(axes)
+                    .or_default()
+                    .sheets
+                    .push(Sheet { digest: import.digest.clone(), entries });
             }
             continue;
         }
         let tables = tables::parse(&text).into_iter().map(|table| labelled(import, table)).collect_vec();
         let mut place = |table: &Table| {
             let axes = axes_of(import, table);
-            let own = &mut by_cell.entry(axes.clone()).or_default().tables;
+            let values = table.rows.iter().map(|row| row.value.to_bits()).collect_vec();
+            if is_telling(&values)
+                && **first_seen
+                    .entry((axes.clone(), table.benchmark.clone(), values))
+                    .or_insert(&import.digest)
+                    != import.digest
+            {
+                return None;
+            }
+            let Imported { tables: own, origins, .. } = by_cell.entry(axes.clone()).or_default();
             let other_end = own.iter().position(|other| table.is_other_end_of(other));
-            own.extend(other_end.is_none().then(|| table.clone()));
-            (axes, other_end.unwrap_or(own.len() - 1))
+            if other_end.is_none() {
+                own.push(table.clone());
+                origins.push(import.digest.clone());
+            }
+            Some((axes, other_end.unwrap_or(own.len() - 1)))
         };
-        let places = tables.iter().map(|table| (!table.rows.is_empty()).then(|| place(table))).collect();
+        let places =
+            tables.iter().map(|table| if table.rows.is_empty() { None } else { place(table) }).collect();
         on_log(&Log { import, text: &text, tables: &tables, places });
     }
     by_cell.iter_mut().for_each(|(axes, imported)| naming::settle(axes, &mut imported.tables));
     Ok(by_cell)
 }
 
+fn is_telling(values: &[u64]) -> bool {
+    values.iter().unique().nth(TELLING_VALUES - 1).is_some()
+}
+
 impl Imported {
     pub fn series(&self) -> Vec<Series> {
+        self.pool().0
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.sheets.iter().flat_map(|sheet| &sheet.entries)
+    }
+
+    /// The rows that each table or sheet has added, with its file's digest.
+    pub fn additions(&self) -> Vec<(&String, usize)> {
+        let of_tables = self.origins.iter().zip(self.tables.iter().map(|table| table.rows.len()));
+        of_tables.chain(self.sheets.iter().map(|sheet| &sheet.digest).zip(self.pool().1)).collect()
+    }
+
+    /// Also returns how many values each sheet has added.
+    fn pool(&self) -> (Vec<Series>, Vec<usize>) {
         let mut all = series(&self.tables);
-        self.sheets.iter().for_each(|entries| add_sheet(&mut all, entries));
-        all
+        let added = self.sheets.iter().map(|sheet| add_sheet(&mut all, &sheet.entries)).collect();
+        let in_sheets: HashSet<&String> = self.entries().map(|entry| &entry.benchmark).collect();
+        all.iter_mut()
+            .filter(|series| in_sheets.contains(&series.benchmark))
+            .for_each(Series::drop_trailing_zeros);
+        (all, added)
     }
 }
 
@@ -113,32 +166,79 @@ fn series_for<'a>(all: &'a mut Vec<Series>, benchmark: &str, unit: Unit) -> &'a 
     &mut all[index]
 }
 
-/// Rounds that name their job keep their numbers, and count once however often they are imported. Others are added at the end.
-fn add_sheet(all: &mut Vec<Series>, entries: &[Entry]) {
-    let mut launches: IndexMap<_, Vec<&Entry>> = IndexMap::new();
-    for entry in entries {
-        launches.entry((&entry.benchmark, &entry.job, entry.round)).or_default().push(entry);
+/// Returns the number of values that were new.
+fn add_sheet(all: &mut Vec<Series>, entries: &[Entry]) -> usize {
+    let mut launches: IndexMap<_, IndexMap<_, Vec<&Entry>>> = IndexMap::new();
+    for entry in entries.iter().filter(|entry| !entry.has_failed()) {
+        launches
+            .entry((&entry.benchmark, entry.unit.symbol))
+            .or_default()
+            .entry((&entry.job, entry.round))
+            .or_default()
+            .push(entry);
     }
-    for launch in launches.into_values() {
-        let (first, series) = (launch[0], series_for(all, &launch[0].benchmark, launch[0].unit));
-        let is_taken = series.rows.iter().any(|row| row.round == first.round && row.allocation == first.job);
-        if is_taken && first.job.is_some() {
+    let add = |launches: IndexMap<_, Vec<&Entry>>| {
+        let first = launches[0][0];
+        add_launches(series_for(all, &first.benchmark, first.unit), launches.into_values())
+    };
+    launches.into_values().map(add).sum()
+}
+
+/// Launches keep their round numbers where those are free, and each counts once however often it is imported.
+fn add_launches<'a>(series: &mut Series, launches: impl Iterator<Item = Vec<&'a Entry>>) -> usize {
+    let mut places: HashMap<_, _> = series
+        .rows
+        .iter()
+        .enumerate()
+        .map(|(place, row)| ((row.allocation.clone(), row.round), place))
+        .collect();
+    // Only what earlier files brought can be repeated, and each launch only once.
+    let mut unmatched =
+        (0..series.rows.len()).into_group_map_by(|&place| series.rows[place].allocation.clone());
+    let (mut last_round, mut added) = (series.rows.iter().map(|row| row.round).max().unwrap_or(0), 0);
+    for launch in launches {
+        let (first, bits) = (launch[0], launch.iter().map(|entry| entry.value.to_bits()).collect_vec());
+        let known = |place: usize, entry: &Entry| {
+            series
+                .column(entry.size)
+                .map(|column| series.rows[place].values[column])
+                .filter(|value| !value.is_nan())
+        };
+        let same_round = places.get(&(first.job.clone(), first.round)).copied();
+        // Without a job, only a campaign's own table or many equal values show that it is the same launch.
+        let is_repeat_of = |place: usize| {
+            let is_identified = first.job.is_some()
+                || (first.cell.is_some() && same_round == Some(place))
+                || is_telling(&bits);
+            launch.iter().all(|entry| known(place, entry) == Some(entry.value)) && is_identified
+        };
+        let earlier = unmatched.entry(first.job.clone()).or_default();
+        if let Some(found) = earlier.iter().position(|&place| is_repeat_of(place)) {
+            earlier.remove(found);
             continue;
         }
-        let after_last = || series.rows.iter().map(|row| row.round).max().unwrap_or(0).saturating_add(1);
-        let round = if is_taken { after_last() } else { first.round };
         let finest = launch.iter().map(|entry| entry.resolution).fold(f64::INFINITY, f64::min);
+        let completes = |&place: &usize| {
+            first.job.is_some()
+                && launch.iter().all(|entry| known(place, entry).is_none_or(|value| value == entry.value))
+        };
+        let completed = same_round.filter(completes);
+        let fresh = launch.iter().filter(|entry| completed.is_none_or(|place| known(place, entry).is_none()));
+        let fresh = fresh.map(|entry| (entry.size, entry.value)).collect_vec();
+        added += fresh.len();
         // A spreadsheet drops trailing zeros, so the longest value shows the step.
         series.resolution = if series.rows.is_empty() { finest } else { series.resolution.min(finest) };
-        let row = Row {
-            round,
-            allocation: first.job.clone(),
-            company: first.company.clone(),
-            started: first.started,
-            values: Vec::new(),
-        };
-        series.push(row, launch.iter().map(|entry| (entry.size, entry.value)));
+        if let Some(place) = completed {
+            series.fill(place, fresh);
+            continue;
+        }
+        let round = if same_round.is_some() { last_round.saturating_add(1) } else { first.round };
+        last_round = last_round.max(round);
+        places.insert((first.job.clone(), round), series.rows.len());
+        let (allocation, company) = (first.job.clone(), first.company.clone());
+        series.push(Row { round, allocation, company, started: first.started, values: Vec::new() }, fresh);
     }
+    added
 }
 
 /// Each further table of a benchmark is a further round.
@@ -151,34 +251,4 @@ pub fn series(tables: &[Table]) -> Vec<Series> {
         series.push(row, table.rows.iter().map(|row| (row.size, row.value)));
     }
     all
-}
-
-/// Why a series' rounds do not look like repeats of one experiment, if they do not.
-pub fn doubt(series: &Series, tables: &[Table]) -> Option<String> {
-    let own = tables.iter().filter(|table| table.benchmark == series.benchmark);
-    let variables = own.clone().flat_map(|table| &table.variables).sorted().dedup();
-    if let Some(((name, one), (_, other))) = variables.tuple_windows().find(|(one, other)| one.0 == other.0) {
-        return Some(format!(
-            "one follows {name}={} and another {name}={}",
-            shorten(one, 100),
-            shorten(other, 100)
-        ));
-    } else if let Some((one, other)) =
-        own.map(|table| &table.setting).filter(|text| !text.is_empty()).unique().next_tuple()
-    {
-        return Some(format!(
-            "one follows \"{}\" and another \"{}\"",
-            shorten(one, 100),
-            shorten(other, 100)
-        ));
-    }
-    let first_sizes = series.rows.iter().map(|row| row.values.iter().position(|value| !value.is_nan()));
-    if !first_sizes.into_iter().all_equal() {
-        return Some("they start at different sizes".into());
-    }
-    // Repeats scatter by a few percent with the odd outlier; other nodes or settings move many tables far.
-    let distances =
-        series.deviations().into_iter().flatten().map(f64::abs).sorted_by(f64::total_cmp).collect_vec();
-    let far = median(distances[distances.len() / 2..].to_vec());
-    (far > 1.1f64.ln()).then(|| format!("many lie {:.0}% or more from their median", far.exp_m1() * 100.0))
 }

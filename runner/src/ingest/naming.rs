@@ -69,6 +69,9 @@ pub fn settle(axes: &Axes, tables: &mut [Table]) {
         if let Some(window) = table.window.filter(|window| *window != USUAL_WINDOW) {
             table.benchmark += &format!("_window{window}");
         }
+        if let Some(ranks) = table.group_size() {
+            table.benchmark += &format!("_of_{ranks}");
+        }
         for (name, value) in traits_of(table) {
             values.entry((table.benchmark.clone(), name)).or_default().insert(value);
         }

@@ -1,6 +1,7 @@
 //! For bisection: does a campaign resemble the good end or the bad one?
 
 use super::Side;
+use super::gate::{Ruling, Sample};
 use super::regression::Regression;
 use crate::diagnose::CellResult;
 use crate::model::Transport;
@@ -98,16 +99,17 @@ impl Symptom {
             Self::FallenBack { .. } => return (Likeness::Good, true),
             Self::SlowBand { benchmark, .. } | Self::SlowSize { benchmark, .. } => benchmark,
         };
-        let series: Option<Vec<_>> =
-            [good, bad, step].iter().map(|side| cell_of(side, self.cell())?.usable(benchmark)).collect();
-        let levels = series.and_then(|series| stats::levels(&series)).unwrap_or_default();
+        let sample = |side| Sample::of(cell_of(side, self.cell())?, benchmark);
+        let [Some(good), Some(bad), Some(step)] = [good, bad, step].map(sample) else { return untestable };
+        let is_in_doubt = Ruling::on(step, &[good], Vec::new()).is_ok_and(|ruling| ruling.doubts_the_cell());
+        let levels = stats::levels(&[good, bad, step].map(Sample::series)).unwrap_or_default();
         let parts: Vec<Estimate> = levels.iter().filter_map(|levels| self.part(levels)).collect();
         let [good, bad, step] = parts[..] else { return untestable };
         // The step and the two halved ends each carry their own campaign's drift.
         let beyond_halfway =
             step.minus(good.plus(bad).times(0.5)).plus(Estimate::noise(1.5 * drift * drift, f64::INFINITY));
         let likeness = if beyond_halfway.mean > 0.0 { Likeness::Bad } else { Likeness::Good };
-        (likeness, beyond_halfway.p_value() < 0.02)
+        (likeness, beyond_halfway.p_value() < 0.02 && !(is_in_doubt && likeness == Likeness::Good))
     }
 
     fn part(&self, levels: &Contrast) -> Option<Estimate> {

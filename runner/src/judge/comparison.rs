@@ -1,6 +1,7 @@
 //! A judged contrast, as summary.json and the reports give it.
 
 use super::extremes::Span;
+use super::gate::{Ruling, Withholding};
 use crate::model::Change;
 use crate::model::Finding;
 use crate::model::Interleave;
@@ -68,7 +69,12 @@ pub struct Comparison {
     /// Between campaigns: what keeps it from passing although it is not proven slower.
     pub open: Option<Open>,
     pub outliers: Outliers,
-    /// What the comparison changed besides its axis.
+    /// What keeps it from being `equivalent`, and the check from passing, whatever its interval.
+    pub withheld: Vec<Withholding>,
+    /// In a series: the night that it is held against, if that is the anchor and not the recent ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub anchor: Option<String>,
+    /// What the comparison changed besides its axis, and its rare losses.
     pub findings: Vec<Finding>,
     /// Between campaigns: what changed.
     pub changes: Vec<Change>,
@@ -115,17 +121,16 @@ pub struct Subject<'a> {
     pub baseline: &'a str,
     pub axis: &'a str,
     pub benchmark: &'a str,
-    pub failed_alone: bool,
 }
 
 impl Comparison {
-    pub fn judge(subject: Subject, contrast: &Contrast, rules: &Rules) -> Self {
-        let judgement = rules.judge(contrast, subject.failed_alone);
-        let verdict = judgement.verdict;
+    pub fn judge(subject: Subject, contrast: &Contrast, rules: &Rules, ruling: Ruling) -> Self {
+        let judgement = rules.judge(contrast);
+        let verdict = ruling.allows(judgement.verdict);
         let ratio = |estimate: Estimate, verdict| Ratio {
             slowdown: estimate.mean.exp(),
             interval: estimate.ratio_interval(),
-            verdict,
+            verdict: ruling.allows(verdict),
         };
         let sizes = (contrast.sizes.iter().zip(judgement.sizes))
             .map(|(&(size_bytes, estimate), verdict)| AtSize { size_bytes, ratio: ratio(estimate, verdict) })
@@ -137,9 +142,10 @@ impl Comparison {
         let open = (is_open && contrast.reference.is_some())
             .then(|| Open::of(judgement.open_bands, rules.closing(contrast)));
         let rounds_needed = match &open {
+            _ if !ruling.withheld().is_empty() => None,
             Some(open) => open.rounds.filter(|_| !open.on_both_sides),
             None if verdict == Verdict::Inconclusive && contrast.reference.is_none() => {
-                rules.rounds_to_settle(contrast, subject.failed_alone)
+                rules.rounds_to_settle(contrast)
             }
             None => None,
         };
@@ -150,12 +156,14 @@ impl Comparison {
                 && direction * at.ratio.slowdown.ln() > rules.margin;
             verdict <= Verdict::Faster && (at.ratio.verdict == verdict || follows_band)
         };
+        let overall = ratio(contrast.overall, verdict);
+        let (withheld, findings) = ruling.into_parts();
         Self {
             cell: subject.cell.into(),
             baseline: subject.baseline.into(),
             axis: subject.axis.into(),
             benchmark: subject.benchmark.into(),
-            overall: ratio(contrast.overall, verdict),
+            overall,
             worst: sizes
                 .iter()
                 .max_by(|a, b| a.ratio.slowdown.total_cmp(&b.ratio.slowdown))
@@ -174,7 +182,9 @@ impl Comparison {
             suspected: judgement.suspected,
             open,
             outliers: Outliers::default(),
-            findings: Vec::new(),
+            withheld,
+            anchor: None,
+            findings,
             changes: Vec::new(),
         }
     }
@@ -200,11 +210,13 @@ impl Comparison {
         });
         let suspected = self.suspected.then(|| "suspected slower".to_string());
         let needed = match &self.open {
-            _ if self.verdict() != Verdict::Inconclusive => None,
+            _ if self.verdict() != Verdict::Inconclusive || !self.withheld.is_empty() => None,
             Some(open) => Some(open.remedy()),
             None => self.rounds_needed.map(|rounds| format!("about {rounds} rounds would settle it")),
         };
-        [self.extent(), doubt, suspected, needed].into_iter().flatten().join("; ")
+        let anchor = self.anchor.as_ref().map(|night| format!("against the series' anchor, {night}"));
+        let withheld = self.withheld.iter().map(|doubt| doubt.reason.clone());
+        withheld.chain([anchor, self.extent(), doubt, suspected, needed].into_iter().flatten()).join("; ")
     }
 
     /// The affected sizes as ranges, with the largest difference among them.

@@ -1,11 +1,12 @@
 //! What a comparison of campaigns could not compare, and which of that has stopped working.
 
-use super::Comparison;
+use super::{Comparison, gate};
 use crate::diagnose::CellResult;
-use crate::model::{Bytes, Matrix};
+use crate::diagnose::zeros::{at_sizes, sizes_at_zero};
+use crate::model::Matrix;
 use crate::model::{Code, Finding, Status};
 use crate::stats::Series;
-use crate::text::{number, some_of};
+use crate::text::number;
 use crate::workload;
 use itertools::Itertools;
 use serde::Serialize;
@@ -25,6 +26,12 @@ pub struct Uncompared {
 impl Uncompared {
     pub fn new(cell: &CellResult, what: impl Into<String>, reason: impl Into<String>) -> Self {
         Self { cell: cell.id.clone(), what: what.into(), reason: reason.into(), lacks_reference: false }
+    }
+
+    /// A cell that only the old campaigns have.
+    pub fn gone(cell: &str) -> Self {
+        let reason = "the new campaign lacks this cell".into();
+        Self { cell: cell.into(), what: String::new(), reason, lacks_reference: false }
     }
 
     fn for_lack_of_reference(cell: &CellResult, what: impl Into<String>, reason: &str) -> Self {
@@ -47,30 +54,6 @@ pub struct Coverage {
     pub findings: Vec<Finding>,
     pub uncompared: Vec<Uncompared>,
     pub warnings: Vec<String>,
-}
-
-fn at_sizes(benchmark: &str, sizes: &[Option<u64>]) -> String {
-    let sizes = sizes.iter().flatten().copied().map(Bytes).collect_vec();
-    if sizes.is_empty() { benchmark.into() } else { format!("{benchmark} at {}", some_of(&sizes, 3)) }
-}
-
-/// The sizes at which a round prints a rate of zero, where the old values were far above the last digit.
-/// Those at which most rounds do come first.
-fn sizes_at_zero(series: &Series, earlier: &[&Series]) -> [Vec<Option<u64>>; 2] {
-    let was_clear = |size| {
-        let values = earlier
-            .iter()
-            .flat_map(|old| old.column(size).into_iter().flat_map(|column| old.positive(column)));
-        crate::stats::median(values.collect()) > 2.0 * series.resolution
-    };
-    let (mut mostly, mut at_times) = (Vec::new(), Vec::new());
-    for (column, &size) in series.sizes.iter().enumerate() {
-        let zeros = series.rows.iter().filter(|row| row.values[column] == 0.0).count();
-        if zeros > 0 && series.unit.higher_is_better && was_clear(size) {
-            if zeros >= series.rounds_at(size) { mostly.push(size) } else { at_times.push(size) }
-        }
-    }
-    [mostly, at_times]
 }
 
 /// Whether at least half of a series' rounds have a size.
@@ -118,7 +101,9 @@ impl Coverage {
     fn look_for_zeros(&mut self, cell: &CellResult, benchmark: &str, old: &[&Series]) -> Vec<Option<u64>> {
         let Some(series) = cell.usable(benchmark) else { return Vec::new() };
         let [mostly, at_times] = sizes_at_zero(series, old);
-        if !mostly.is_empty() {
+        if !mostly.is_empty() && cell.has(Code::ResultsLost) {
+            self.has_stopped_working = true;
+        } else if !mostly.is_empty() {
             let message = format!("{} now reads zero.", at_sizes(benchmark, &mostly));
             let evidence = format!("That is under {} {}.", number(series.resolution), series.unit);
             self.stopped(Finding::new(Code::ResultsLost, message, evidence, "Read the log at these sizes."));
@@ -208,11 +193,19 @@ impl Coverage {
             let benchmark = &series.benchmark;
             let Some(comparison) = compared.iter().find(|comparison| comparison.benchmark == *benchmark)
             else {
-                let reason = match earlier.iter().find_map(|old| old.usable(benchmark)).map(|old| old.unit) {
-                    Some(old) if old != series.unit => {
+                if gate::obstacle(cell, benchmark).is_some() {
+                    self.uncompared.push(Uncompared::new(cell, benchmark, gate::absence(cell, benchmark)));
+                    continue;
+                }
+                let reason = match earlier.iter().find_map(|old| Some((old, old.usable(benchmark)?.unit))) {
+                    Some((_, old)) if old != series.unit => {
                         format!("the old campaigns have it in {old}, {} being better", old.better())
                     }
-                    _ => "no old campaign has it".into(),
+                    Some((old, _)) if gate::obstacle(old, benchmark).is_some() => {
+                        format!("of old, {}", gate::absence(old, benchmark))
+                    }
+                    Some(_) => "no old campaign has other measurements of its sizes".into(),
+                    None => "no old campaign has it".into(),
                 };
                 self.uncompared.push(Uncompared::for_lack_of_reference(cell, benchmark, &reason));
                 continue;

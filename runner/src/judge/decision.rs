@@ -2,14 +2,17 @@
 
 use super::attribution::did_not_build;
 use super::regression::Regression;
-use super::{Checked, Comparison, Outcome, Summary};
+use super::{Checked, Comparison, Outcome, Summary, gate};
 use crate::diagnose::CellResult;
 use crate::error::Exit;
-use crate::model::{Code, Matrix, Status};
+use crate::model::Matrix;
 use crate::shell::quote;
 use crate::stats::Verdict;
 use crate::store::Criteria;
 use crate::store::series::{SeriesFolder, Standing};
+use crate::text::some_of;
+use itertools::Itertools;
+use std::collections::HashSet;
 
 /// The result of a check.
 pub struct Decision<'a> {
@@ -32,6 +35,11 @@ impl<'a> Decision<'a> {
         let exit = own.or(regression.map_or(Exit::Fine, |regression| regression.conclusion().0));
         let cells = campaign.map_or(&[][..], |(_, summary)| &summary.cells);
         let mut decision = Self { campaign, regression, cells, exit, reason: None };
+        if let Some((matrix, summary)) = campaign.filter(|_| own == Exit::Undecided) {
+            let codes = summary.held_back_by(matrix);
+            decision.reason =
+                (!codes.is_empty()).then(|| format!("Undecided, because of {}.", some_of(&codes, 4)));
+        }
         if let Some(verdict) = criteria.require {
             let is_any_missing = campaign.is_some_and(|(_, summary)| !summary.uncompared.is_empty());
             let required = require(verdict, &decision.comparisons(), is_any_missing);
@@ -94,25 +102,50 @@ impl<'a> Decision<'a> {
     }
 }
 
-impl Summary {
-    /// A container that is slower than the host is a result, not an error.
-    pub fn exit(&self, matrix: &Matrix) -> Exit {
-        let of_cell = |cell: &CellResult| match cell.status {
-            Status::Pending if !cell.has(Code::TcpFallback) => Exit::Undecided,
-            _ if matrix.may_fail(&cell.axes) => Exit::Fine,
-            _ if cell.is_broken() || cell.has(Code::TcpFallback) => Exit::Failed,
-            _ => Exit::Fine,
-        };
-        let of_expectation = |checked: &Checked| match checked.outcome {
+impl Checked {
+    fn exit(&self) -> Exit {
+        match self.outcome {
             Outcome::Missed => Exit::Failed,
             Outcome::Unknown => Exit::Undecided,
             Outcome::Met => Exit::Fine,
-        };
+        }
+    }
+}
+
+impl Summary {
+    /// A container that is slower than the host is a result, not an error.
+    pub fn exit(&self, matrix: &Matrix) -> Exit {
         let asks_for_pairs = matrix.baselines.as_ref().is_some_and(|baselines| !baselines.is_empty());
         let has_no_pair = self.comparisons.is_empty() && self.uncompared.is_empty();
         let of_baselines = if asks_for_pairs && has_no_pair { Exit::Undecided } else { Exit::Fine };
-        let exits = self.cells.iter().map(of_cell).chain(self.expectations.iter().map(of_expectation));
-        exits.fold(of_baselines, Exit::or)
+        let of_doubts = if self.held_back_by(matrix).is_empty() { Exit::Fine } else { Exit::Undecided };
+        let of_cells = self.cells.iter().map(|cell| gate::exit(cell, matrix));
+        of_cells.chain(self.expectations.iter().map(Checked::exit)).fold(of_baselines.or(of_doubts), Exit::or)
+    }
+
+    /// For a check of whether cells work, which judges no speed.
+    pub fn exit_for_working(&self, matrix: &Matrix) -> Exit {
+        let of_cells = self.cells.iter().map(|cell| gate::exit_for_working(cell, matrix));
+        of_cells.chain(self.expectations.iter().map(Checked::exit)).fold(Exit::Fine, Exit::or)
+    }
+
+    /// The codes of the findings that keep it from passing although nothing broke.
+    pub fn held_back_by(&self, matrix: &Matrix) -> Vec<&str> {
+        let (excused, checked): (Vec<_>, Vec<_>) =
+            self.cells.iter().partition(|cell| matrix.may_fail(&cell.axes));
+        let excused: HashSet<&str> = excused.iter().map(|cell| &*cell.id).collect();
+        let of_cells =
+            checked.iter().filter_map(|cell| gate::reservation(cell)).map(|finding| &*finding.code);
+        let of_comparisons = self.comparisons.iter().flat_map(|comparison| {
+            let may_fail = excused.contains(&*comparison.cell) || excused.contains(&*comparison.baseline);
+            comparison.withheld.iter().filter(move |doubt| doubt.counts(may_fail)).map(|doubt| &*doubt.code)
+        });
+        let refused = self.uncompared.iter().filter(|missing| !excused.contains(&*missing.subject.cell));
+        of_cells
+            .chain(of_comparisons)
+            .chain(refused.filter_map(|missing| missing.refusal.as_deref()))
+            .unique()
+            .collect()
     }
 }
 

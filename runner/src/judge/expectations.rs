@@ -1,10 +1,11 @@
 //! Checks the matrix's `expect:` entries. A limit is met or missed only once the interval says so.
 
+use super::gate::{self, Sample};
 use super::{Comparison, MissingVerdict, Ratio};
 use crate::diagnose::CellResult;
 use crate::model::Status;
 use crate::model::{Average, Bound, Bytes, Expectation, Kernel, Matrix, Percent, Transport};
-use crate::stats::{Point, Verdict};
+use crate::stats::{Point, RareLoss, Verdict};
 use crate::text::{number, pace, pace_range};
 use crate::words;
 use itertools::Itertools;
@@ -26,6 +27,16 @@ pub struct Checked {
 impl Checked {
     fn new(cell: &CellResult, expected: String, found: String, outcome: Outcome) -> Self {
         Self { cell: cell.id.clone(), expected, found, outcome, wants_rounds_of: Vec::new() }
+    }
+
+    /// A limit is not met while something is known against it. A miss stands.
+    fn unless(self, doubt: Option<String>) -> Self {
+        match doubt.filter(|_| self.outcome != Outcome::Missed) {
+            Some(doubt) => {
+                Self { found: format!("{}, but {doubt}", self.found), outcome: Outcome::Unknown, ..self }
+            }
+            None => self,
+        }
     }
 
     fn measured(self, sides: &[&str]) -> Self {
@@ -110,8 +121,11 @@ impl Subject<'_> {
         };
         let sense = if is_least { "at least" } else { "at most" };
         let expected = format!("{}{at} {sense} {} {unit}", metric.name, number(limit));
-        let series = self.cell.usable(metric.name);
-        let mut points = series.map(|series| series.points(Average::Trimmed)).unwrap_or_default();
+        let Some(sample) = Sample::of(self.cell, metric.name) else {
+            return self.unjudged(expected, metric.name, &gate::absence(self.cell, metric.name));
+        };
+        let series = sample.series();
+        let mut points = series.points(Average::Trimmed);
         points.retain(|point| size.is_none_or(|size| point.size == Some(size.0)));
         let outcome_at = |point: &Point| {
             // One or two rounds are a smoke test, whose values stand for themselves.
@@ -125,7 +139,25 @@ impl Subject<'_> {
         let Some(best) = best else { return self.unmeasured(expected) };
         let interval = best.interval.map(|[low, high]| format!(" ({} to {})", number(low), number(high)));
         let found = format!("{} {unit}{}", number(best.value), interval.unwrap_or_default());
-        Some(Checked::new(self.cell, expected, found, outcome_at(best)).measured(&[&self.cell.id]))
+        let values = series.column(best.size).into_iter().flat_map(|column| series.positive(column));
+        let is_ever_missed =
+            values.into_iter().any(|value| if is_least { value < limit } else { value > limit });
+        let rare_loss = RareLoss::at(series, best.size).filter(|_| is_ever_missed);
+        let checked = Checked::new(self.cell, expected, found, outcome_at(best))
+            .unless(rare_loss.map(|loss| gate::in_words(&loss, false)))
+            .measured(&[&self.cell.id]);
+        let doubt = sample.doubts().next().filter(|_| !self.may_fail);
+        Some(checked.unless(doubt.map(|finding| format!("held back by {}", finding.code))))
+    }
+
+    fn unjudged(&self, expected: String, benchmark: &str, reason: &str) -> Option<Checked> {
+        match self.cell.usable(benchmark) {
+            None => self.unmeasured(expected),
+            Some(_) if self.may_fail && Sample::of(self.cell, benchmark).is_none() => None,
+            Some(_) => {
+                Some(Checked::new(self.cell, expected, format!("not compared: {reason}"), Outcome::Unknown))
+            }
+        }
     }
 
     fn expected_slowdown(&self, limit: Percent, benchmark: &str, baseline: &str) -> String {
@@ -162,19 +194,16 @@ impl Subject<'_> {
             worst.interval.map_or("too few rounds".into(), pace_range)
         );
         let checked = Checked::new(self.cell, expected, found, outcome_of(worst));
-        Some(checked.measured(&[&comparison.cell, &comparison.baseline]))
+        let doubt = comparison.withheld.iter().find(|doubt| doubt.counts(self.may_fail));
+        Some(
+            checked
+                .measured(&[&comparison.cell, &comparison.baseline])
+                .unless(doubt.map(|doubt| doubt.reason.clone())),
+        )
     }
 
     fn missing_slowdown(&self, limit: Percent, missing: &MissingVerdict) -> Option<Checked> {
         let expected = self.expected_slowdown(limit, &missing.subject.what, &missing.baseline);
-        if self.cell.usable(&missing.subject.what).is_none() {
-            return self.unmeasured(expected);
-        }
-        Some(Checked::new(
-            self.cell,
-            expected,
-            format!("not compared: {}", missing.subject.reason),
-            Outcome::Unknown,
-        ))
+        self.unjudged(expected, &missing.subject.what, &missing.subject.reason)
     }
 }

@@ -1,6 +1,7 @@
 //! How the two cells of a pair were measured beside each other, which decides how they may be compared.
 
 use super::side::DRIFT;
+use crate::ingest::sheet::CAMPAIGN_COLUMN;
 use crate::model::{Code, Finding, Job, Looks, Pair, Percent};
 use crate::stats::{Contrast, Series};
 use crate::store::Manifest;
@@ -32,7 +33,8 @@ impl Footing {
         let drift = manifest.merged.as_ref().map_or(DRIFT, |merged| merged.drift);
         let ((run, cell), (other_run, baseline)) =
             (manifest.origin(pair.cell), manifest.origin(pair.baseline));
-        if !std::ptr::eq(run, other_run) {
+        // A table of several campaigns brings their names along as an axis.
+        if !std::ptr::eq(run, other_run) || (pair.axis.word() == CAMPAIGN_COLUMN && run.jobs.is_empty()) {
             let looks = run.looks().with(other_run.looks());
             return Self { separation: Some(Separation::Campaigns), shared_rounds: None, drift, looks };
         }
@@ -66,21 +68,23 @@ impl Footing {
     }
 
     pub fn contrast(&self, cell: &Series, baseline: &Series) -> Option<Contrast> {
+        let across = || Contrast::across(cell, baseline, self.drift.log_ratio());
         match self.separation {
-            Some(Separation::Campaigns | Separation::Extensions) => {
-                Contrast::across(cell, baseline, self.drift.log_ratio())
+            None => Contrast::between(cell, baseline),
+            Some(Separation::Campaigns | Separation::Extensions) => across(),
+            // Within one allocation of the user's, jobs do share their nodes and round numbers.
+            Some(Separation::Requests | Separation::Jobs) => {
+                Contrast::between(cell, baseline).filter(|contrast| contrast.paired).or_else(across)
             }
-            _ => Contrast::between(cell, baseline),
         }
     }
 
     pub fn caveat(&self, baseline: &str, contrast: &Contrast) -> Option<Finding> {
         let allowing = |cause| format!("{cause} The interval allows for a drift of {} in each.", self.drift);
         let cause = match self.separation? {
-            Separation::Requests => "The two ask Slurm for different things.".into(),
-            // Within one allocation of the user's, jobs do share their nodes and round numbers.
-            Separation::Jobs if contrast.paired => return None,
-            Separation::Jobs => "The campaign was not planned to compare the two.".into(),
+            Separation::Requests | Separation::Jobs if contrast.paired => return None,
+            Separation::Requests => allowing("The two ask Slurm for different things."),
+            Separation::Jobs => allowing("The campaign was not planned to compare the two."),
             Separation::Extensions => allowing("One of the two was added to the campaign later."),
             Separation::Campaigns => allowing("The two come from different campaigns."),
         };

@@ -1,9 +1,10 @@
 //! Each cell's trend over many campaigns.
 
 use super::extremes::{Part, Span};
+use super::gate::{self, Ruling, Sample};
 use super::{RESULT_FORMAT, Side, Terms};
 use crate::diagnose::CellResult;
-use crate::error::Result;
+use crate::error::{Exit, Result};
 use crate::model::Change;
 use crate::model::Status;
 use crate::model::{Axes, Percent};
@@ -29,23 +30,22 @@ pub struct History {
 pub struct Dated {
     pub name: String,
     pub created: jiff::Timestamp,
-    /// Its cells that were not ok, and had no leave to fail.
+    /// Its cells that failed or are in doubt, and had no leave to fail.
     pub troubled: Vec<String>,
 }
 
 impl Dated {
     fn of(side: &Side) -> Self {
         let manifest = &side.campaign.manifest;
-        let troubled = side
-            .cells
-            .iter()
-            .filter(|cell| cell.status != Status::Ok && !manifest.matrix.may_fail(&cell.axes));
+        let troubled = side.cells.iter().filter(|cell| {
+            !manifest.matrix.may_fail(&cell.axes) && gate::exit(cell, &manifest.matrix) != Exit::Fine
+        });
         let troubled = troubled.map(|cell| cell.id.clone()).collect();
         Self { name: side.name(), created: manifest.provenance.created, troubled }
     }
 }
 
-/// A campaign that has no point in a trend, after the trend's cell first appeared.
+/// A campaign that has no sound point in a trend, after the trend's cell first appeared.
 #[derive(Serialize)]
 pub struct Gap {
     pub campaign: String,
@@ -63,6 +63,8 @@ pub struct Trend {
     /// The campaigns in which the cell was not ok.
     pub broken_in: Vec<String>,
     pub gaps: Vec<Gap>,
+    /// The campaigns whose points hide rare losses, with how often and how much.
+    pub unstable: Vec<Gap>,
     /// The sizes in each band. Empty unless there are several bands.
     #[serde(skip)]
     pub spans: Vec<(Band, Span)>,
@@ -134,10 +136,14 @@ impl History {
         })
     }
 
-    /// The campaigns in which something broke, or a trend has no point.
+    /// The campaigns in which something broke or is in doubt, or a trend has no point.
     pub fn incomplete_campaigns(&self) -> Vec<&Dated> {
-        let gaps: HashSet<usize> =
-            self.trends.iter().flat_map(|trend| &trend.gaps).map(|gap| gap.index).collect();
+        let gaps: HashSet<usize> = self
+            .trends
+            .iter()
+            .flat_map(|trend| trend.gaps.iter().chain(&trend.unstable))
+            .map(|gap| gap.index)
+            .collect();
         let campaigns = self.campaigns.iter().enumerate();
         campaigns
             .filter(|(index, dated)| gaps.contains(index) || !dated.troubled.is_empty())
@@ -153,6 +159,13 @@ impl History {
             (a, b) => a.is_none().cmp(&b.is_none()),
         };
         self.trends.iter().sorted_by(order).collect()
+    }
+
+    /// The trend that has lost most from its first campaign to its last, if that is beyond doubt and far beyond the margin.
+    /// A slow slide has small steps or none.
+    pub fn worst_decline(&self) -> Option<(&Trend, Part)> {
+        let declines = self.trends.iter().flat_map(|trend| trend.declines().map(move |part| (trend, part)));
+        declines.max_by(|a, b| a.1.by_harm(&b.1))
     }
 
     /// How many trends show no change point, but are too short for that to mean anything.
@@ -178,6 +191,32 @@ impl Trend {
     pub fn latest(&self) -> Option<Part> {
         let point = self.points.last()?;
         Some(self.worst_of(point.mean(), &point.bands))
+    }
+
+    fn declines(&self) -> impl Iterator<Item = Part> {
+        let parts = |point: &TrendPoint| [point.mean()].into_iter().chain(point.bands.clone()).collect_vec();
+        let ends = self
+            .points
+            .first()
+            .zip(self.points.last())
+            .map(|(first, last)| parts(first).into_iter().zip(parts(last)));
+        let is_clear = |(first, last): &(Part, Part)| {
+            let least = first.interval.zip(last.interval).map_or(0.0, |(first, last)| last[0] / first[1]);
+            least.ln() > stats::loss_limit(self.margin)
+        };
+        let decline = |(first, last): (Part, Part)| Part {
+            slowdown: last.slowdown / first.slowdown,
+            interval: None,
+            ..last
+        };
+        let mut declines = ends.into_iter().flatten().filter(is_clear).map(decline).collect_vec();
+        // The mean over all sizes stands for its bands.
+        declines.truncate(if declines.first().is_some_and(|first| first.sizes.is_none()) {
+            1
+        } else {
+            declines.len()
+        });
+        declines.into_iter()
     }
 
     /// A loss counts before any gain.
@@ -206,8 +245,10 @@ fn level(estimates: &[Estimate]) -> f64 {
 
 impl<'a> Track<'a> {
     fn of(benchmark: &'a str, everywhere: &'a [(usize, &'a CellResult)]) -> Option<Self> {
-        let mut measured =
-            everywhere.iter().filter_map(|seen| Some((*seen, seen.1.usable(benchmark)?))).collect_vec();
+        let mut measured = everywhere
+            .iter()
+            .filter_map(|seen| Some((*seen, Sample::of(seen.1, benchmark)?.series())))
+            .collect_vec();
         let unit = measured.last()?.1.unit;
         measured.retain(|(_, series)| series.unit == unit);
         // A campaign that lacks the usual sizes is passed over, or it would cost all the others those sizes.
@@ -230,6 +271,7 @@ impl<'a> Track<'a> {
             let reason = match find(self.everywhere, index) {
                 _ if find(&self.seen, index).is_some() => return None,
                 Some(cell) if cell.status != Status::Ok => cell.status.word(),
+                Some(cell) if let Some(finding) = gate::obstacle(cell, self.benchmark) => &finding.code,
                 Some(cell) if cell.usable(self.benchmark).is_some_and(|series| Some(series.unit) != unit) => {
                     "in another unit"
                 }
@@ -241,6 +283,24 @@ impl<'a> Track<'a> {
             Some(Gap { campaign: names[index].clone(), index, reason: reason.into() })
         };
         (self.everywhere[0].0..names.len()).filter_map(gap).collect()
+    }
+
+    /// Each campaign is held against the first and the one before it.
+    fn unstable(&self, names: &[String]) -> Vec<Gap> {
+        let samples = self
+            .seen
+            .iter()
+            .filter_map(|(index, cell)| Some((*index, Sample::of(cell, self.benchmark)?)))
+            .collect_vec();
+        let of_campaign = |(place, &(index, sample)): (usize, &(usize, Sample))| {
+            let others = if place == 0 { vec![1] } else { vec![0, place - 1] };
+            let others =
+                others.into_iter().dedup().filter_map(|other| Some(samples.get(other)?.1)).collect_vec();
+            let ruling = Ruling::on(sample, &others, Vec::new()).ok()?;
+            let doubt = ruling.withheld().iter().find(|doubt| doubt.is_of_speed() && !doubt.of_baseline)?;
+            Some(Gap { campaign: names[index].clone(), index, reason: doubt.reason.clone() })
+        };
+        samples.iter().enumerate().filter_map(of_campaign).collect()
     }
 
     fn trend(&self, names: &[String], searches: usize, terms: &Terms) -> Trend {
@@ -300,6 +360,7 @@ impl<'a> Track<'a> {
             change_points: edges.iter().copied().tuple_windows().map(change_point).collect(),
             broken_in: not_ok.map(|(index, _)| names[*index].clone()).collect(),
             gaps: self.gaps(names),
+            unstable: self.unstable(names),
             spans: bands.iter().filter_map(|(band, _)| Some((*band, span(*band)?))).collect(),
             margin: terms.margin.log_ratio(),
         }

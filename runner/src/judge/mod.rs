@@ -7,7 +7,9 @@ mod decision;
 mod expectations;
 pub mod extremes;
 mod footing;
+pub mod gate;
 pub mod history;
+mod lineage;
 pub mod overlap;
 pub mod ranking;
 pub mod reference;
@@ -30,15 +32,16 @@ pub use side::{DRIFT, Side, Terms, check_ignored};
 
 use crate::diagnose::{self, CellResult};
 use crate::error::Result;
-use crate::model::{Looks, Pair, Percent, Status};
+use crate::model::{Code, Finding, Looks, Pair, Percent};
 use crate::stats::{self, Rules};
 use crate::store::{Campaign, Manifest};
 use crate::workload;
 use comparison::{Outliers, Subject};
 use footing::Footing;
+use gate::{Ruling, Sample};
 use itertools::Itertools;
 use serde::Serialize;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// The `format` of everything that is printed as JSON. It would change only if a field went or changed its meaning.
 pub const RESULT_FORMAT: u32 = 1;
@@ -68,7 +71,13 @@ pub struct MissingVerdict {
     pub subject: Uncompared,
     pub baseline: String,
     pub axis: &'static str,
+    /// The code of a finding about the pair that allows no verdict.
+    #[serde(skip)]
+    pub refusal: Option<String>,
 }
+
+/// The findings that keep pairs from a verdict, by cell, baseline and benchmark.
+type Refusals = HashMap<(usize, usize, String), Finding>;
 
 impl Summary {
     pub fn of(campaign: &Campaign) -> Result<Self> {
@@ -82,8 +91,8 @@ impl Summary {
     /// The `unshown` pairs get no verdict, and still count among the report's tests.
     fn judge_among(manifest: &Manifest, unshown: &[Pair], mut cells: Vec<CellResult>) -> Self {
         let (matrix, pairs) = (&manifest.matrix, manifest.pairs());
-        let (comparisons, looks) = compare_pairs(manifest, &pairs, unshown, &mut cells);
-        let uncompared = missing_verdicts(manifest, &pairs, &cells, &comparisons);
+        let (comparisons, refusals, looks) = compare_pairs(manifest, &pairs, unshown, &mut cells);
+        let uncompared = missing_verdicts(manifest, &pairs, &cells, &comparisons, &refusals);
         let expectations = expectations::check(matrix, &cells, &comparisons, &uncompared);
         let (name, margin) = (matrix.name.clone(), matrix.margin);
         let remarks = remarks::of(manifest, &pairs, &cells, looks);
@@ -116,6 +125,7 @@ fn missing_verdicts(
     pairs: &[Pair],
     cells: &[CellResult],
     comparisons: &[Comparison],
+    refusals: &Refusals,
 ) -> Vec<MissingVerdict> {
     let judged: HashSet<_> = comparisons.iter().map(|c| (&*c.cell, &*c.baseline, &*c.benchmark)).collect();
     let matrices = manifest.matrices_by_cell();
@@ -138,13 +148,19 @@ fn missing_verdicts(
         for benchmark in
             asked.into_iter().filter(|benchmark| !judged.contains(&(&cell.id, &baseline.id, benchmark)))
         {
-            let reason = match [cell, baseline].into_iter().find(|side| side.usable(benchmark).is_none()) {
-                Some(side) if side.status == Status::Ok => format!("{} has no value", side.id),
-                Some(side) => format!("{} is {}", side.id, side.status),
-                None => "the two have no size in common".into(),
+            let refusal = refusals.get(&(pair.cell, pair.baseline, benchmark.into()));
+            let absent = [cell, baseline].into_iter().find(|side| Sample::of(side, benchmark).is_none());
+            let reason = match (absent, refusal) {
+                (Some(side), _) => gate::absence(side, benchmark),
+                (None, Some(finding)) => format!("the two have the finding {}", finding.code),
+                (None, None) => "the two have no size in common".into(),
             };
-            let subject = Uncompared::new(cell, benchmark, reason);
-            missing.push(MissingVerdict { subject, baseline: baseline.id.clone(), axis: pair.axis.word() });
+            missing.push(MissingVerdict {
+                subject: Uncompared::new(cell, benchmark, reason),
+                baseline: baseline.id.clone(),
+                axis: pair.axis.word(),
+                refusal: refusal.map(|finding| finding.code.clone()),
+            });
         }
     }
     missing
@@ -156,15 +172,28 @@ fn compare_pairs(
     pairs: &[Pair],
     unshown: &[Pair],
     cells: &mut [CellResult],
-) -> (Vec<Comparison>, Option<Looks>) {
+) -> (Vec<Comparison>, Refusals, Option<Looks>) {
     let jobs = manifest.jobs_by_cell();
     let footing_of = |pair: &Pair| Footing::of(manifest, &jobs, pair);
     let (footings, mut contrasts) = (pairs.iter().chain(unshown).map(footing_of).collect_vec(), Vec::new());
+    let mut refusals = Refusals::new();
     for (place, (pair, footing)) in pairs.iter().chain(unshown).zip(&footings).enumerate() {
-        for series in cells[pair.cell].usable_series() {
-            let Some(baseline) = cells[pair.baseline].usable(&series.benchmark) else { continue };
-            let contrast = footing.contrast(&footing.part_of(series), &footing.part_of(baseline));
-            contrasts.extend(contrast.map(|contrast| (place, [series, baseline], contrast)));
+        let (cell, baseline) = (&cells[pair.cell], &cells[pair.baseline]);
+        let second_changes = diagnose::second_changes(pair.axis, cell, baseline);
+        for own in Sample::all_of(cell) {
+            let Some(other) = Sample::of(baseline, own.benchmark()) else { continue };
+            let sides = [own, other].map(|side| footing.part_of(side.series()));
+            let Some(contrast) = footing.contrast(&sides[0], &sides[1]) else { continue };
+            let of_pair = second_changes.iter().cloned().chain(footing.caveat(&baseline.id, &contrast));
+            match Ruling::on(own.narrowed(&sides[0]), &[other.narrowed(&sides[1])], of_pair.collect()) {
+                Ok(ruling) => {
+                    let [cell, baseline] = stats::outliers([&sides[0], &sides[1]]);
+                    contrasts.push((place, (own.benchmark(), ruling, Outliers { cell, baseline }), contrast));
+                }
+                Err(finding) => {
+                    drop(refusals.insert((pair.cell, pair.baseline, own.benchmark().into()), *finding))
+                }
+            }
         }
     }
     let mut rules =
@@ -172,41 +201,21 @@ fn compare_pairs(
     contrasts.retain(|entry| entry.0 < pairs.len());
     let most_looks = contrasts.iter().map(|entry| footings[entry.0].looks).max_by_key(|looks| looks.added);
     let (mut comparisons, mut unstable) = (Vec::new(), Vec::new());
-    for (place, sides, contrast) in &contrasts {
-        let (pair, footing) = (&pairs[*place], &footings[*place]);
-        let sides = sides.map(|side| footing.part_of(side));
-        let (cell, baseline, benchmark) =
-            (&cells[pair.cell], &cells[pair.baseline], sides[0].benchmark.as_str());
-        let failed_alone = cell.lost_launches(benchmark) && !baseline.lost_launches(benchmark);
-        let subject = Subject {
-            cell: &cell.id,
-            baseline: &baseline.id,
-            axis: pair.axis.word(),
-            benchmark,
-            failed_alone,
-        };
-        let [ours, theirs] = stats::outliers([&sides[0], &sides[1]]);
-        let own = diagnose::unstable(benchmark, &baseline.id, [ours, theirs], sides[0].rows.len());
-        let other = diagnose::unstable(benchmark, &cell.id, [theirs, ours], sides[1].rows.len());
-        let mut findings = diagnose::second_changes(pair.axis, cell, baseline);
-        findings.extend(footing.caveat(&baseline.id, contrast));
-        findings.extend(own.iter().chain(&other).cloned());
-        unstable.extend(
-            own.map(|finding| (pair.cell, finding))
-                .into_iter()
-                .chain(other.map(|finding| (pair.baseline, finding))),
-        );
-        let outliers = Outliers { cell: ours, baseline: theirs };
+    for (place, (benchmark, ruling, outliers), contrast) in contrasts {
+        let (pair, footing) = (&pairs[place], &footings[place]);
+        let (cell, baseline) = (&cells[pair.cell], &cells[pair.baseline]);
+        let subject = Subject { cell: &cell.id, baseline: &baseline.id, axis: pair.axis.word(), benchmark };
         let changes =
             if footing.spans_campaigns() { cell.facts.changes_from(&baseline.facts) } else { Vec::new() };
         rules.looks = footing.looks.parts();
-        comparisons.push(Comparison {
-            outliers,
-            findings,
-            changes,
-            ..Comparison::judge(subject, contrast, &rules)
-        });
+        let comparison =
+            Comparison { outliers, changes, ..Comparison::judge(subject, &contrast, &rules, ruling) };
+        let found = comparison.findings.iter().filter(|finding| finding.is(Code::Unstable)).cloned();
+        unstable.extend(
+            found.map(|finding| (pair.cell, Finding { against: Some(baseline.id.clone()), ..finding })),
+        );
+        comparisons.push(comparison);
     }
     unstable.into_iter().for_each(|(cell, finding)| cells[cell].add(finding));
-    (comparisons, most_looks)
+    (comparisons, refusals, most_looks)
 }

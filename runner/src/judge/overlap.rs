@@ -2,13 +2,10 @@
 
 use crate::diagnose::CellResult;
 use crate::error::{Error, Result};
-use crate::stats::Row;
+use crate::stats::{Row, Series, TELLING_VALUES};
 use crate::store::Manifest;
 use itertools::Itertools;
-use std::collections::HashMap;
-
-/// Two real measurements do not print so many different values alike, and in the same order.
-const TELLING_VALUES: usize = 8;
+use std::collections::{HashMap, HashSet};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Mark<'a> {
@@ -29,22 +26,62 @@ impl Mark<'_> {
     }
 }
 
-fn marks<'a>(manifest: &'a Manifest, cells: &'a [CellResult]) -> Vec<Mark<'a>> {
-    let mut marks = Vec::new();
-    for run in manifest.runs() {
-        marks.push(Mark::Campaign(run.id()));
-        marks.extend(run.imports.iter().map(|import| Mark::File(&import.digest)));
-    }
-    for series in cells.iter().flat_map(|cell| &cell.series) {
-        marks.extend(of_values(&series.rows));
-        for row in &series.rows {
-            // A merged campaign puts the member's name before the job's.
-            let job = row.allocation.as_deref().and_then(|job| job.rsplit('/').next());
-            let launch = job.zip(row.started).map(|(job, started)| Mark::Launch(job, started));
-            marks.extend(launch.or_else(|| of_values(std::slice::from_ref(row))));
-        }
+fn of_campaign(manifest: &Manifest) -> Vec<Mark<'_>> {
+    let of_run = |run| {
+        [Mark::Campaign(Manifest::id(run))]
+            .into_iter()
+            .chain(run.imports.iter().map(|import| Mark::File(&import.digest)))
+    };
+    manifest.runs().into_iter().flat_map(of_run).collect()
+}
+
+fn of_series(series: &Series) -> Vec<Mark<'_>> {
+    let mut marks = Vec::from_iter(of_values(&series.rows));
+    for row in &series.rows {
+        // A merged campaign puts the member's name before the job's.
+        let job = row.allocation.as_deref().and_then(|job| job.rsplit('/').next());
+        marks.extend(job.zip(row.started).map(|(job, started)| Mark::Launch(job, started)));
+        marks.extend(of_values(std::slice::from_ref(row)));
     }
     marks
+}
+
+fn marks<'a>(manifest: &'a Manifest, cells: &'a [CellResult]) -> Vec<Mark<'a>> {
+    of_campaign(manifest)
+        .into_iter()
+        .chain(cells.iter().flat_map(|cell| &cell.series).flat_map(of_series))
+        .collect()
+}
+
+/// Whether two campaigns are copies, or imported the same file.
+pub fn have_a_common_source(one: &Manifest, other: &Manifest) -> bool {
+    let own: HashSet<Mark> = of_campaign(one).into_iter().collect();
+    of_campaign(other).iter().any(|mark| own.contains(mark))
+}
+
+/// The measurements of one cell and benchmark that a comparison has taken in so far.
+#[derive(Default)]
+pub struct Counted<'a> {
+    marks: HashSet<Mark<'a>>,
+    series: Vec<&'a Series>,
+}
+
+impl<'a> Counted<'a> {
+    /// Takes a series in, unless it repeats a measurement. Where it `may_be_a_copy`, few values tell that too.
+    pub fn admit(&mut self, series: &'a Series, may_be_a_copy: bool) -> bool {
+        let bits = |row: &Row| row.values.iter().map(|value| value.to_bits()).collect_vec();
+        let starts_alike =
+            |other: &&Series| other.rows.iter().zip(&series.rows).all(|(a, b)| bits(a) == bits(b));
+        let marks = of_series(series);
+        if marks.iter().any(|mark| self.marks.contains(mark))
+            || (may_be_a_copy && self.series.iter().any(starts_alike))
+        {
+            return false;
+        }
+        self.marks.extend(marks);
+        self.series.push(series);
+        true
+    }
 }
 
 fn of_values(rows: &[Row]) -> Option<Mark<'static>> {

@@ -1,5 +1,6 @@
 //! Ranks ways of running one program by all that was measured of them.
 
+use super::gate::{self, Ruling, Sample};
 use crate::diagnose::CellResult;
 use crate::model::{Axis, Bytes, Percent};
 use crate::stats::{Contrast, Estimate};
@@ -27,7 +28,8 @@ impl Slowdown {
         let (mut means, mut sizes) = (Vec::new(), Vec::new());
         for (cell, baseline) in way.iter().zip(baseline) {
             for series in cell.usable_series() {
-                let contrast = Contrast::between(series, baseline.usable(&series.benchmark)?)?;
+                let [own, other] = [cell, baseline].map(|side| Sample::of(side, &series.benchmark));
+                let contrast = Contrast::between(own?.series(), other?.series())?;
                 for (size, estimate) in &contrast.sizes {
                     let (size, nodes) = (Bytes(size.unwrap_or(0)), cell.axes.label(&[Axis::Nodes]));
                     sizes.push((estimate.mean.exp(), format!("{} at {size} on {nodes}", series.benchmark)));
@@ -72,16 +74,37 @@ fn mean_of_related(all: &[Estimate]) -> Estimate {
     }
 }
 
+/// What keeps a way from passing beside any of `ways`.
+pub fn doubt(way: &Cells, ways: &[Cells]) -> Option<String> {
+    let of_itself = way
+        .iter()
+        .find_map(|cell| gate::reservation(cell))
+        .map(|finding| format!("{}: {}", finding.code, finding.message));
+    let beside = |(cell, other): (&&CellResult, &&CellResult)| {
+        Sample::all_of(cell).find_map(|own| {
+            let ruling = Ruling::on(own, &[Sample::of(other, own.benchmark())?], Vec::new()).ok()?;
+            let doubt = ruling.withheld().iter().find(|doubt| doubt.is_of_speed() && !doubt.of_baseline)?;
+            Some(format!("{}: in {}, {}.", doubt.code, own.benchmark(), doubt.reason))
+        })
+    };
+    of_itself.or_else(|| ways.iter().flat_map(|other| way.iter().zip(other)).find_map(beside))
+}
+
+/// A way that is in doubt is the fastest only if all are.
 pub fn fastest(ways: &[Cells]) -> Option<usize> {
-    let against_first = |way| Slowdown::of(way, &ways[0]).map_or(f64::INFINITY, |found| found.slowdown);
-    ways.iter().map(against_first).position_min_by(f64::total_cmp)
+    let first = ways.iter().find(|way| Slowdown::of(way, way).is_some()).or(ways.first())?;
+    let merit = |way| {
+        (doubt(way, ways).is_some(), Slowdown::of(way, first).map_or(f64::INFINITY, |found| found.slowdown))
+    };
+    ways.iter().map(merit).position_min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))
 }
 
 pub fn closeness(ways: &[Cells], margin: Percent) -> Vec<Closeness> {
     let Some(best) = fastest(ways) else { return Vec::new() };
-    let of_way = |(place, way)| match Slowdown::of(way, &ways[best]) {
+    let of_way = |(place, way)| match Slowdown::of(way, &ways[best]).map(|found| found.closeness(margin)) {
         _ if place == best => Closeness::Alike,
-        found => found.map_or(Closeness::SeemsSlower, |found| found.closeness(margin)),
+        Some(found) if found == Closeness::Slower || doubt(way, ways).is_none() => found,
+        _ => Closeness::SeemsSlower,
     };
     ways.iter().enumerate().map(of_way).collect()
 }

@@ -1,6 +1,7 @@
 //! Which nights of a series the next one is judged against.
 
 use super::comparison::{Comparison, InBand, Open};
+use super::gate::Sample;
 use super::regression::Regression;
 use crate::diagnose::CellResult;
 use crate::error::Exit;
@@ -34,11 +35,17 @@ pub fn choose(standings: &[Standing]) -> Vec<usize> {
     reference.split_off(reference.len().saturating_sub(RECENT_NIGHTS))
 }
 
+/// The places of all nights that have passed since the last accepted one. The first is the series' anchor.
+pub fn since_anchor(standings: &[Standing]) -> Vec<usize> {
+    let start = standings.iter().rposition(|standing| *standing == Standing::Accepted).unwrap_or(0);
+    (start..standings.len()).filter(|&night| standings[night] != Standing::LeftOut).collect()
+}
+
 /// Whether later nights could be judged against these cells.
 pub fn can_serve(cells: &[CellResult]) -> bool {
-    let mut series = cells.iter().flat_map(CellResult::usable_series);
+    let mut samples = cells.iter().flat_map(Sample::all_of);
     cells.iter().all(|cell| cell.status != Status::Pending)
-        && series.any(|series| series.rows.len() >= MIN_ROUNDS)
+        && samples.any(|sample| sample.series().rows.len() >= MIN_ROUNDS)
 }
 
 /// `own_exit` is what the night's cells and expectations give. Without a reference there is no `regression`.
@@ -60,6 +67,11 @@ pub fn standing(cells: &[CellResult], own_exit: Exit, regression: Option<&Regres
     let only_the_reference_is_wanting = || {
         can_serve(cells)
             && regression.fallen_back.is_empty()
+            && regression
+                .comparisons
+                .iter()
+                .flat_map(|comparison| regression.held_back(comparison))
+                .all(|doubt| doubt.of_baseline)
             && regression.uncompared.iter().all(|uncompared| uncompared.lacks_reference)
             && regression.open().all(may_be_the_references_fault)
     };

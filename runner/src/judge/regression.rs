@@ -1,19 +1,21 @@
 //! A campaign against earlier ones.
 
-use super::comparison::{Comparison, Open, Outliers, Subject};
+use super::comparison::{Comparison, Open};
 use super::coverage::{Coverage, Uncompared};
+use super::gate::Withholding;
+use super::lineage::{Lineage, Speeds, Trial};
 use super::side::{Side, Terms};
 use super::{RESULT_FORMAT, remarks, selection, size_lists};
-use crate::diagnose::{self, CellResult};
-use crate::error::{Exit, Result};
+use crate::diagnose::CellResult;
+use crate::error::{Error, Exit, Result};
 use crate::model::{Change, Fact};
 use crate::model::{Code, Finding, Status};
-use crate::model::{Looks, Matrix, Percent};
-use crate::stats::{self, Case, MIN_ROUNDS, Rules, Series, Verdict};
+use crate::model::{Looks, Percent};
+use crate::stats::{self, Verdict};
 use crate::text::{count, some_of};
 use itertools::Itertools;
 use serde::Serialize;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 /// The `axis` of a comparison between campaigns.
 pub const AXIS: &str = "campaign";
@@ -57,35 +59,12 @@ pub struct Regression {
     /// When the latest old campaign was made, and the new one.
     #[serde(skip)]
     pub dates: [jiff::Timestamp; 2],
+    /// The new campaign's cells that the matrix allows to fail.
+    #[serde(skip)]
+    may_fail: HashSet<String>,
     /// The new campaign's cells that were compared, for their caveats.
     #[serde(skip)]
     pub cells: Vec<CellResult>,
-}
-
-/// A cell of the new campaign, and the same cell in each old one that has it, by that campaign's place.
-struct Lineage<'a> {
-    cell: &'a CellResult,
-    /// What it was to measure; none if it was imported.
-    matrix: Option<&'a Matrix>,
-    earlier: Vec<(usize, &'a CellResult)>,
-}
-
-impl<'a> Lineage<'a> {
-    fn latest(&self) -> Option<&'a CellResult> {
-        self.earlier.last().map(|(_, old)| *old)
-    }
-
-    /// The old series to hold `series` against. One that is short of rounds or sizes would cost the
-    /// comparison what the others have.
-    fn references(&self, series: &Series) -> Vec<(usize, &'a CellResult, &'a Series)> {
-        let measured =
-            self.earlier.iter().filter_map(|&(side, old)| Some((side, old, old.usable(&series.benchmark)?)));
-        let sizes_with = |old: &Series, rounds| {
-            series.measured_sizes().filter(|&size| old.rounds_at(size) >= rounds).count()
-        };
-        let alike = measured.filter(|(_, _, old)| old.unit == series.unit);
-        alike.max_set_by_key(|(_, _, old)| (sizes_with(old, MIN_ROUNDS), sizes_with(old, 1)))
-    }
 }
 
 impl Regression {
@@ -95,16 +74,19 @@ impl Regression {
         let known = old.iter().copied().chain([new]).flat_map(|side| &side.cells).map(|cell| &cell.axes);
         selection::require_match(only, known, new.cells.iter().map(|cell| &cell.axes))?;
         let old_cells = old.iter().map(|side| side.keyed_among(ignore, only)).collect::<Result<Vec<_>>>()?;
-        let (new_cells, matrices) = (new.keyed_among(ignore, only)?, matrices_by_id(new));
-        let lineages = new_cells.iter().map(|(key, cell)| Lineage {
-            cell,
-            matrix: matrices[&*cell.id],
-            earlier: old_cells
-                .iter()
-                .enumerate()
-                .filter_map(|(side, cells)| Some((side, *cells.get(key)?)))
-                .collect(),
-        });
+        let (new_cells, mut lineages) = (new.keyed_among(ignore, only)?, Lineage::all(old, new, terms)?);
+        let (trials, repeated) = Trial::all(&lineages, old, new);
+        if let Some(&side) = repeated.first().filter(|_| trials.is_empty()) {
+            return Err(Error::input(
+                format!(
+                    "{} and {} hold the same measurements, which cannot differ",
+                    old[side].name(),
+                    new.name()
+                ),
+                "name an earlier campaign first, and the one to judge last",
+            ));
+        }
+        let may_fail = new.cells.iter().filter(|cell| new.campaign.manifest.matrix.may_fail(&cell.axes));
         let only_old = old_cells
             .iter()
             .flatten()
@@ -127,14 +109,21 @@ impl Regression {
             fallen_back: Vec::new(),
             dates: [old.last().copied().unwrap_or(new), new]
                 .map(|side| side.campaign.manifest.provenance.created),
+            may_fail: may_fail.map(|cell| cell.id.clone()).collect(),
             cells: Vec::new(),
             is_unfinished: new
                 .cells
                 .iter()
                 .any(|cell| cell.status == Status::Pending && only.matches(&cell.axes)),
         };
-        let (mut lineages, looks) = (lineages.collect_vec(), looks(old, new));
-        regression.compare_speeds(&lineages, terms, looks.parts());
+        let looks = looks(old, new);
+        regression.take_in(Speeds::of(&trials, terms, looks.parts()), &trials);
+        for (side, times) in repeated.into_iter().counts().into_iter().sorted() {
+            let (name, comparisons) = (old[side].name(), count(times, "comparison"));
+            regression.warnings.push(format!(
+                "{name} repeats a later campaign's measurements, and is left out of {comparisons}."
+            ));
+        }
         if !only.0.is_empty() {
             lineages.retain(|lineage| only.matches(&lineage.cell.axes));
             regression.keep_only(&lineages, terms, new);
@@ -150,53 +139,53 @@ impl Regression {
         Ok(regression)
     }
 
-    fn compare_speeds(&mut self, lineages: &[Lineage], terms: &Terms, looks: usize) {
-        let (mut cases, mut subjects) = (Vec::new(), Vec::new());
-        for lineage in lineages {
-            for series in lineage.cell.usable_series() {
-                let references = lineage.references(series);
-                if !references.is_empty() {
-                    cases.push(Case {
-                        new: series,
-                        old: references.iter().map(|reference| reference.2).collect(),
-                    });
-                    subjects.push((lineage.cell, references));
-                }
+    /// Also holds the new campaign against a series' anchor, since recent nights slide along with a slow decline.
+    /// `nights` are all that have passed since the last accepted one, oldest first.
+    pub fn anchored(mut self, nights: &[&Side], new: &Side, terms: &Terms) -> Result<Self> {
+        let (trials, _) = Trial::all(&Lineage::all(nights, new, terms)?, nights, new);
+        let trials = trials.into_iter().filter(Trial::has_several_old).collect();
+        let speeds = Speeds::against_anchors(trials, terms, looks(nights, new).parts());
+        for (proven, side) in
+            speeds.comparisons.into_iter().filter(|(found, _)| found.verdict() == Verdict::Slower)
+        {
+            let is_same =
+                |own: &&mut Comparison| (&own.cell, &own.benchmark) == (&proven.cell, &proven.benchmark);
+            if let Some(own) =
+                self.comparisons.iter_mut().find(is_same).filter(|own| own.verdict() != Verdict::Slower)
+            {
+                *own = Comparison { anchor: Some(nights[side].name()), ..proven };
             }
         }
-        let (contrasts, drift) =
-            stats::across_campaigns(&cases, terms.drift.log_ratio(), terms.margin.log_ratio());
-        let judged = contrasts.iter().flatten().map(|across| &across.contrast);
-        let rules = Rules::for_report(terms.margin.log_ratio(), looks, judged);
-        (self.drift, self.drift_estimated) = (as_percent(drift), cases.iter().any(|case| case.old.len() > 1));
-        let mut odd_campaigns = Vec::new();
-        for ((cell, references), case, across) in itertools::izip!(&subjects, &cases, &contrasts) {
-            let Some(across) = across else { continue };
-            odd_campaigns.extend(across.odd.iter().map(|&odd| references[odd].0));
-            let latest_typical = (0..references.len()).rfind(|place| !across.odd.contains(place));
-            let (_, old, old_series) = references[latest_typical.unwrap_or(0)];
-            let benchmark = case.new.benchmark.as_str();
-            let failed_alone = cell.lost_launches(benchmark) && !old.lost_launches(benchmark);
-            let subject = Subject { cell: &cell.id, baseline: &old.id, axis: AXIS, benchmark, failed_alone };
-            let outliers = stats::outliers([case.new, old_series]);
-            self.comparisons.push(Comparison {
-                outliers: Outliers { cell: outliers[0], baseline: outliers[1] },
-                findings: Vec::from_iter(diagnose::unstable(
-                    benchmark,
-                    "the old campaign",
-                    outliers,
-                    case.new.rows.len(),
-                )),
-                changes: cell.facts.changes_from(&old.facts),
-                ..Comparison::judge(subject, &across.contrast, &rules)
-            });
-        }
-        let order =
-            |c: &Comparison| (c.verdict() != Verdict::Slower, !c.suspected, c.open.is_none(), c.verdict());
+        self.put_worst_first();
+        Ok(self)
+    }
+
+    fn put_worst_first(&mut self) {
+        let order = |c: &Comparison| {
+            (
+                c.verdict() != Verdict::Slower,
+                !c.suspected,
+                c.withheld.is_empty(),
+                c.open.is_none(),
+                c.verdict(),
+            )
+        };
         self.comparisons.sort_by(|a, b| order(a).cmp(&order(b)).then(b.severity().total_cmp(&a.severity())));
+    }
+
+    fn take_in(&mut self, speeds: Speeds, trials: &[Trial]) {
+        (self.drift, self.drift_estimated) =
+            (as_percent(speeds.drift), trials.iter().any(Trial::has_several_old));
+        self.comparisons = speeds.comparisons.into_iter().map(|(comparison, _)| comparison).collect();
+        self.uncompared = speeds.refused;
+        self.put_worst_first();
         // By chance a campaign is odd in a comparison or two.
-        let often_odd =
-            odd_campaigns.into_iter().counts().into_iter().filter(|(_, times)| 4 * times > cases.len());
+        let often_odd = speeds
+            .odd_campaigns
+            .into_iter()
+            .counts()
+            .into_iter()
+            .filter(|(_, times)| 4 * times > trials.len());
         for (side, times) in often_odd.sorted() {
             let (name, comparisons) = (&self.old[side], count(times, "comparison"));
             self.warnings
@@ -214,10 +203,11 @@ impl Regression {
         ));
         let ids: HashSet<&str> = lineages.iter().map(|lineage| &*lineage.cell.id).collect();
         self.comparisons.retain(|comparison| ids.contains(&*comparison.cell));
+        self.uncompared.retain(|refused| ids.contains(&*refused.cell));
     }
 
     fn warn_of_size_lists(&mut self, lineages: &[Lineage], old: &[&Side]) {
-        let matrices = old.iter().map(|side| matrices_by_id(side)).collect_vec();
+        let matrices = old.iter().map(|side| side.matrices_by_id()).collect_vec();
         let pairs =
             lineages.iter().flat_map(|lineage| lineage.earlier.iter().map(move |earlier| (lineage, earlier)));
         self.warnings.extend(size_lists::warning(pairs.map(|(lineage, &(side, old))| {
@@ -253,16 +243,23 @@ impl Regression {
     }
 
     fn account_for_cells(&mut self, lineages: &[Lineage], new: &Side) {
-        let matrix = &new.campaign.manifest.matrix;
+        let refused = std::mem::take(&mut self.uncompared);
         let by_cell = self.comparisons.iter().into_group_map_by(|comparison| comparison.cell.as_str());
         for lineage in lineages {
             let (cell, earlier) = (lineage.cell, lineage.earlier.iter().map(|(_, old)| *old).collect_vec());
             let compared = by_cell.get(cell.id.as_str()).map_or(&[][..], Vec::as_slice);
             let coverage = Coverage::of(cell, lineage.matrix, &earlier, compared);
-            let allowed = matrix.may_fail(&cell.axes);
+            let allowed = self.may_fail.contains(&cell.id);
             self.warnings.extend(coverage.warnings);
-            self.uncompared
-                .extend(coverage.uncompared.into_iter().filter(|_| !(allowed && cell.is_broken())));
+            let with_cause = |missing: Uncompared| {
+                refused
+                    .iter()
+                    .find(|own| (&own.cell, &own.what) == (&missing.cell, &missing.what))
+                    .cloned()
+                    .unwrap_or(missing)
+            };
+            let is_excused = allowed && (cell.is_broken() || super::gate::reservation(cell).is_some());
+            self.uncompared.extend(coverage.uncompared.into_iter().filter(|_| !is_excused).map(with_cause));
             let Some(latest) = lineage.latest() else {
                 self.only_new.push(cell.id.clone());
                 continue;
@@ -292,6 +289,10 @@ impl Regression {
                 self.fallen_back.push(cell.id.clone());
             }
         }
+        // A matrix says which cells are meant, and an import does not: a log may just be missing.
+        if new.matrices_by_id().values().any(Option::is_none) {
+            self.uncompared.extend(self.only_old.iter().map(|cell| Uncompared::gone(cell)));
+        }
     }
 
     pub fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Comparison> {
@@ -300,6 +301,11 @@ impl Regression {
 
     pub fn open(&self) -> impl Iterator<Item = (&Comparison, &Open)> {
         self.comparisons.iter().filter_map(|comparison| Some((comparison, comparison.open.as_ref()?)))
+    }
+
+    /// What keeps a comparison from passing, beside its interval.
+    pub fn held_back<'a>(&'a self, comparison: &'a Comparison) -> impl Iterator<Item = &'a Withholding> {
+        comparison.withheld.iter().filter(|doubt| doubt.counts(self.may_fail.contains(&comparison.cell)))
     }
 
     /// The exit code, and a sentence that explains it.
@@ -326,7 +332,11 @@ impl Regression {
     }
 
     fn doubt(&self) -> Option<String> {
-        if self.comparisons.is_empty() {
+        if let Some(first) =
+            self.uncompared.iter().find(|missing| !missing.what.is_empty() && self.comparisons.is_empty())
+        {
+            return Some(format!("Nothing to judge. {first}."));
+        } else if self.comparisons.is_empty() {
             let advice = if self.unjudged.is_empty() { " Try --ignore AXIS." } else { "" };
             return Some(format!(
                 "Nothing to judge: the campaigns have no measured cell and benchmark in common.{advice}"
@@ -338,6 +348,15 @@ impl Regression {
         let suspected = self.comparisons.iter().filter(|comparison| comparison.suspected).count();
         if suspected > 0 {
             doubts.push(format!("Suspected regression in {suspected} of {total}."));
+        }
+        let held_back =
+            self.comparisons.iter().filter_map(|c| Some((c, self.held_back(c).next()?))).collect_vec();
+        if let Some((first, doubt)) = held_back.first() {
+            let (cell, benchmark, reason) = (&first.cell, &first.benchmark, &doubt.reason);
+            doubts.push(format!(
+                "{} of {total} cannot pass: {benchmark} in {cell}: {reason}.",
+                held_back.len()
+            ));
         }
         if !self.fallen_back.is_empty() {
             doubts.push("Suspected regression: a cell has fallen back to TCP.".into());
@@ -381,10 +400,6 @@ impl Regression {
         let source = if self.drift_estimated { "estimated from the old campaigns" } else { "assumed" };
         format!("Margin {}; drift {} for each campaign ({source}).", self.margin, self.drift)
     }
-}
-
-fn matrices_by_id(side: &Side) -> HashMap<&str, Option<&Matrix>> {
-    side.cells.iter().map(|cell| &*cell.id).zip(side.campaign.manifest.matrices_by_cell()).collect()
 }
 
 /// An old campaign's extension is a look too, if the new one was there to be compared with it.

@@ -2,10 +2,11 @@
 
 use crate::diagnose::{self, CellResult};
 use crate::error::{Error, Result};
-use crate::model::{Axes, Axis, Filter, Percent};
+use crate::model::{Axes, Axis, Filter, Matrix, Percent};
 use crate::store::{Campaign, Criteria, Manifest};
 use indexmap::IndexMap;
 use itertools::Itertools;
+use std::collections::HashMap;
 
 const REGRESSION_MARGIN: Percent = Percent(10.0);
 const HISTORY_MARGIN: Percent = Percent(5.0);
@@ -68,6 +69,11 @@ impl Side {
 
     pub fn name(&self) -> String {
         self.campaign.name()
+    }
+
+    /// What each cell was to measure; none if it was imported.
+    pub fn matrices_by_id(&self) -> HashMap<&str, Option<&Matrix>> {
+        self.cells.iter().map(|cell| &*cell.id).zip(self.campaign.manifest.matrices_by_cell()).collect()
     }
 
     /// The cells by what they are matched on.

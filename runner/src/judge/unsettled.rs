@@ -1,7 +1,8 @@
 //! The cells for which more rounds would buy an answer.
 
-use super::Summary;
+use super::gate::{Sample, Withholding};
 use super::regression::Regression;
+use super::{Comparison, Summary};
 use crate::diagnose::CellResult;
 use crate::model::Status;
 use crate::stats::{self, Verdict};
@@ -16,20 +17,26 @@ pub fn cells(manifest: &Manifest, summary: &Summary, against: Option<&Regression
     let sound: HashSet<&str> =
         (0..summary.cells.len()).filter(is_sound).map(|index| &*summary.cells[index].id).collect();
 
-    let inconclusive =
-        summary.comparisons.iter().filter(|comparison| comparison.verdict() == Verdict::Inconclusive);
+    // No number of rounds takes a finding away, but a few slow launches may turn out to be chance.
+    let may_settle = |comparison: &&Comparison| comparison.withheld.iter().all(Withholding::is_of_speed);
+    let is_open = |c: &&Comparison| c.verdict() == Verdict::Inconclusive || !c.withheld.is_empty();
+    let inconclusive = summary.comparisons.iter().filter(is_open).filter(may_settle);
     let within = inconclusive.map(|comparison| vec![&*comparison.cell, &*comparison.baseline]);
     let expected =
         summary.expectations.iter().map(|checked| checked.wants_rounds_of.iter().map(|id| &**id).collect());
-    let between =
-        against.iter().flat_map(|against| against.open()).map(|(comparison, _)| vec![&*comparison.cell]);
+    let between = against.iter().flat_map(|against| &against.comparisons).filter(may_settle);
+    let between = between.filter(|c| c.open.is_some() || c.withheld.iter().any(|doubt| !doubt.of_baseline));
+    let between = between.map(|comparison| vec![&*comparison.cell]);
     let questions =
         within.chain(expected).chain(between).filter(|sides| sides.iter().all(|id| sound.contains(id)));
     let open: HashSet<&str> = questions.flatten().collect();
 
     let comparisons =
         summary.comparisons.iter().chain(against.iter().flat_map(|against| &against.comparisons));
-    let compared: HashSet<&str> = comparisons.flat_map(|c| [&*c.cell, &*c.baseline]).collect();
+    let refused = summary.uncompared.iter().filter(|missing| missing.refusal.is_some());
+    let refused = refused.map(|missing| [&*missing.subject.cell, &*missing.baseline]);
+    let compared: HashSet<&str> =
+        comparisons.map(|c| [&*c.cell, &*c.baseline]).chain(refused).flatten().collect();
     let wants_more = |cell: &CellResult| {
         open.contains(&*cell.id)
             || (!compared.contains(&*cell.id) && is_vague(cell, manifest.matrix.margin.log_ratio()))
@@ -46,7 +53,7 @@ pub fn cells(manifest: &Manifest, summary: &Summary, against: Option<&Regression
 
 /// A cell that is compared with nothing runs until its own averages are well inside the margin.
 fn is_vague(cell: &CellResult, margin: f64) -> bool {
-    let levels = cell.series.iter().filter_map(|series| stats::levels(&[series])).flatten();
+    let levels = Sample::all_of(cell).filter_map(|sample| stats::levels(&[sample.series()])).flatten();
     levels.flat_map(|levels| levels.bands).any(|(_, band)| band.half_width(0.05) > margin / 2.0)
 }
 

@@ -5,19 +5,19 @@ use crate::words;
 use serde::Serialize;
 
 macro_rules! codes {
-    ($($weight:ident { $($code:ident = $word:literal,)* })*) => {
+    ($($weight:ident, $consequence:ident { $($code:ident = $word:literal,)* })*) => {
         words!(Code { $($($code = $word,)*)* });
 
         impl Code {
-            fn weight(self) -> Weight {
-                match self { $($(Self::$code)|* => Weight::$weight),* }
+            fn bearing(self) -> (Weight, Consequence) {
+                match self { $($(Self::$code)|* => (Weight::$weight, Consequence::$consequence)),* }
             }
         }
     };
 }
 
 codes! {
-    Contradiction {
+    Contradiction, Broken {
         SingletonRanks = "singleton-ranks",
         WrongLayout = "wrong-layout",
         WrongMode = "wrong-mode",
@@ -27,14 +27,15 @@ codes! {
         WrongBuffers = "wrong-buffers",
         NewerProtocol = "newer-protocol",
     }
-    Cause {
+    Cause, Broken {
         BuildFailed = "build-failed",
         UsernsSharedMemory = "userns-shared-memory",
         TcpFallback = "tcp-fallback",
         OutOfMemory = "out-of-memory",
         DataCorruption = "data-corruption",
+        HookFailed = "hook-failed",
     }
-    Symptom {
+    Symptom, Broken {
         Hang = "hang",
         Crash = "crash",
         OutputFlood = "output-flood",
@@ -43,33 +44,55 @@ codes! {
         NoSuccess = "no-success",
         NoValue = "no-value",
     }
-    Caveat {
+    Caveat, Broken {
         GivenUp = "given-up",
+    }
+    Caveat, NoVerdict {
+        ChangedMidway = "changed-midway",
+        Oversubscribed = "oversubscribed",
+        UnlikeRuns = "unlike-runs",
+        CutShort = "cut-short",
+    }
+    Caveat, NoPass {
+        BindingDiffers = "binding-differs",
+        NotRebooted = "not-rebooted",
+        Unstable = "unstable",
+        SomeZeros = "some-zeros",
+        RepeatedOutput = "repeated-output",
+        OtherLaunchFailed = "other-launch-failed",
+    }
+    Caveat, None {
         UncleanExit = "unclean-exit",
         HangAtExit = "hang-at-exit",
         DamagedRecord = "damaged-record",
         MpiVersionDiffers = "mpi-version-differs",
         EnvDiffers = "env-differs",
-        BindingDiffers = "binding-differs",
-        ChangedMidway = "changed-midway",
         NodesChanged = "nodes-changed",
-        NotRebooted = "not-rebooted",
         Unbound = "unbound",
-        Oversubscribed = "oversubscribed",
         SharedCore = "shared-core",
         IdleRoce = "idle-roce",
         EvidenceLost = "evidence-lost",
-        Unstable = "unstable",
         SizesLeftOut = "sizes-left-out",
         NoTurns = "no-turns",
-        RepeatedOutput = "repeated-output",
         SeparateJobs = "separate-jobs",
+        OwnThreads = "own-threads",
         Warned = "warned",
         Unfinished = "unfinished",
-        OtherLaunchFailed = "other-launch-failed",
-        UnlikeRuns = "unlike-runs",
     }
 }
+
+words!(
+    /// What a finding does to an answer. Only `judge::gate` applies it.
+    Consequence {
+        /// As `NoPass`, with exit 1.
+        Broken = "broken",
+        /// The values are shown, and compared with nothing.
+        NoVerdict = "no-verdict",
+        /// A loss can be proven, but nothing is `equivalent`, `faster` or met, and the exit is 3.
+        NoPass = "no-pass",
+        None = "none",
+    }
+);
 
 words!(
     /// How much a finding matters, most first.
@@ -90,6 +113,13 @@ pub struct Finding {
     /// One of `Code`, or a code from a table of known failures.
     pub code: String,
     pub weight: Weight,
+    pub consequence: Consequence,
+    /// The only benchmark or application that the consequence is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub benchmark: Option<String>,
+    /// The baseline, if it is about one comparison and not about the cell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against: Option<String>,
     pub message: String,
     pub evidence: String,
     pub advice: String,
@@ -106,7 +136,35 @@ impl Finding {
         advice: impl Into<String>,
     ) -> Self {
         let (message, evidence, advice) = (message.into(), evidence.into(), advice.into());
-        Self { code: code.to_string(), weight: code.weight(), message, evidence, advice, log: None }
+        let ((weight, consequence), code) = (code.bearing(), code.to_string());
+        Self {
+            code,
+            weight,
+            consequence,
+            benchmark: None,
+            against: None,
+            message,
+            evidence,
+            advice,
+            log: None,
+        }
+    }
+
+    /// For a code whose consequence depends on the circumstances.
+    pub fn leading_to(self, consequence: Consequence) -> Self {
+        Self { consequence, ..self }
+    }
+
+    pub fn only_for(self, benchmark: &str) -> Self {
+        Self { benchmark: Some(benchmark.into()), ..self }
+    }
+
+    /// An application's metrics are named `application.metric`.
+    pub fn bears_on(&self, benchmark: &str) -> bool {
+        let covers = |own: &str| {
+            benchmark.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.benchmark.as_deref().is_none_or(covers)
     }
 
     /// Without advice to use the variant that this cell has just used.

@@ -28,7 +28,7 @@ pub use axes::{Axes, Cell, Filter, varying};
 pub use axis::Axis;
 pub use fact::{Change, Fact, Facts};
 pub use figure::{Dimension, Figure, Ideal, Kind, Limits, Spacing};
-pub use finding::{Code, Family, Finding, Weight};
+pub use finding::{Code, Consequence, Family, Finding, Weight};
 pub use grid::Grid;
 pub use hosts::{compress_hosts, expand_hosts, host_order};
 pub use job::Job;

@@ -2,7 +2,7 @@
 
 use super::listing;
 use crate::diagnose::CellResult;
-use crate::judge::{Comparison, MissingVerdict, Outcome, Summary};
+use crate::judge::{Comparison, MissingVerdict, Outcome, Summary, gate};
 use crate::model::{Axis, Interleave, Pair, how_to_compare};
 use crate::model::{Code, Status};
 use crate::stats::Verdict;
@@ -90,7 +90,7 @@ pub fn answers(summary: &Summary, manifest: &Manifest) -> Vec<Answer> {
                 .sorted_by(|a, b| a.worst_first(b))
                 .collect(),
             broken: sides
-                .filter(|(cell, baseline)| wanted(cell) && cell.is_broken() && !baseline.is_broken())
+                .filter(|(cell, baseline)| wanted(cell) && cell.is_broken() && baseline.status == Status::Ok)
                 .map(|sides| sides.0)
                 .collect(),
             missing: summary
@@ -126,7 +126,7 @@ pub fn answers(summary: &Summary, manifest: &Manifest) -> Vec<Answer> {
             Axis::Image => format!("Does an OS image other than {baseline} cost anything?"),
             _ => format!("Does {others} cost anything against {baseline}?"),
         };
-        answers.push(along(axis, &|_| true).answer(&question, summary, &cells));
+        answers.push(along(axis, &|_| true).answer(&question, summary));
     }
     let shares_nodes = |cell: &CellResult| cell.axes.ranks_per_node() > 1;
     let (shared, alone) =
@@ -152,7 +152,9 @@ impl Evidence<'_> {
         match () {
             () if self.with(Verdict::Slower) > 0 || !self.broken.is_empty() => Tone::Bad,
             () if self.with(Verdict::Inconclusive) > 0 || self.comparisons.is_empty() => Tone::Open,
-            () if !self.missing.is_empty() => Tone::Open,
+            () if !self.missing.is_empty() || self.comparisons.iter().any(|c| !c.withheld.is_empty()) => {
+                Tone::Open
+            }
             () => Tone::Good,
         }
     }
@@ -210,7 +212,10 @@ impl Evidence<'_> {
             ),
             Tone::Open => format!(
                 "Not settled: none of {total} is proven slower, but {} left open.",
-                self.with(Verdict::Inconclusive)
+                self.comparisons
+                    .iter()
+                    .filter(|c| c.verdict() == Verdict::Inconclusive || !c.withheld.is_empty())
+                    .count()
             ),
             Tone::Good if self.with(Verdict::Faster) > 0 => {
                 format!("No: equivalent within {} or faster in {total}.", summary.margin)
@@ -219,9 +224,9 @@ impl Evidence<'_> {
         }
     }
 
-    fn answer(&self, question: &str, summary: &Summary, cells: &HashMap<&str, &CellResult>) -> Answer {
+    fn answer(&self, question: &str, summary: &Summary) -> Answer {
         let headline = [self.headline(summary)].into_iter().chain(unproven_gap(&self.comparisons)).join(" ");
-        let essentials = self.worst().into_iter().chain(self.confounders(cells)).collect_vec();
+        let essentials = self.worst().into_iter().chain(self.confounders()).collect_vec();
         let mut detail = essentials.clone();
         if !self.comparisons.is_empty() {
             let typical = crate::stats::median(self.comparisons.iter().map(|c| c.overall.slowdown).collect());
@@ -242,7 +247,7 @@ impl Evidence<'_> {
     }
 
     /// Why the verdicts may not mean what they seem to.
-    fn confounders(&self, cells: &HashMap<&str, &CellResult>) -> Vec<String> {
+    fn confounders(&self) -> Vec<String> {
         let mut detail = Vec::new();
         let confounded = self
             .comparisons
@@ -262,10 +267,20 @@ impl Evidence<'_> {
                 count(confounded.len(), "comparison")
             ));
         }
-        let crowded =
-            self.comparisons.iter().filter(|c| cells[c.cell.as_str()].has(Code::Oversubscribed)).count();
-        if crowded > 0 {
-            detail.push(format!("In {crowded}, ranks shared CPUs, so the timings say little."));
+        let withheld = self.comparisons.iter().filter_map(|c| Some((c, c.withheld.last()?))).collect_vec();
+        if let Some((first, doubt)) = withheld.iter().find_or_first(|(_, doubt)| doubt.is_of_speed()) {
+            let (benchmark, cell, reason) = (&first.benchmark, &first.cell, &doubt.reason);
+            detail.push(format!(
+                "{} cannot pass: {benchmark} in {cell}: {reason}.",
+                count(withheld.len(), "comparison")
+            ));
+        }
+        if self.tone() == Tone::Bad && !self.missing.is_empty() {
+            detail.push(format!(
+                "{} could not be made, as {}.",
+                count(self.missing.len(), "comparison"),
+                self.why_missing()
+            ));
         }
         detail
     }
@@ -326,7 +341,7 @@ fn expectations(summary: &Summary) -> Option<Answer> {
 }
 
 fn breakage(cells: &[CellResult]) -> Answer {
-    let troubled = cells.iter().filter(|cell| cell.is_broken() || cell.has(Code::TcpFallback)).collect_vec();
+    let troubled = cells.iter().filter(|cell| gate::has_failed(cell)).collect_vec();
     let pending = cells.iter().filter(|cell| cell.status == Status::Pending).count();
     let total = count(cells.len(), "cell");
     let (tone, headline) = match (troubled.len(), pending) {

@@ -23,7 +23,7 @@ pub fn xml(text: &str) -> String {
             '>' => "&gt;",
             '"' => "&quot;",
             '\'' => "&#39;",
-            '\u{fffe}' | '\u{ffff}' => "\u{fffd}",
+
             _ => return None,
         }))
     })

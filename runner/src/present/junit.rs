@@ -3,9 +3,9 @@
 use super::listing;
 use crate::error::{Error, Exit, IoContext, Result};
 use crate::judge::regression::Regression;
-use crate::judge::{Comparison, Outcome, Summary};
+use crate::judge::{Comparison, Outcome, Summary, gate};
 use crate::model::Matrix;
-use crate::model::{Code, Finding, Status};
+use crate::model::{Finding, Status};
 use crate::stats::Verdict;
 use crate::text::printable;
 use itertools::Itertools;
@@ -27,7 +27,7 @@ fn case(cell: &str, name: &str, mark: Mark, message: &str, details: &str) -> Tes
     };
     status.set_message(printable(message)).set_description(printable(details));
     let mut case = TestCase::new(printable(&format!("{cell}: {name}")), status);
-    case.set_classname(cell);
+    case.set_classname(printable(cell));
     case
 }
 
@@ -42,9 +42,9 @@ fn findings(findings: &[Finding]) -> String {
 
 fn campaign_cases(matrix: &Matrix, summary: &Summary) -> Vec<TestCase> {
     let cells = summary.cells.iter().map(|cell| {
-        let mark = match cell.is_broken() || cell.has(Code::TcpFallback) {
+        let mark = match gate::has_failed(cell) {
             true if !matrix.may_fail(&cell.axes) => Mark::Fail,
-            false if cell.status == Status::Ok => Mark::Pass,
+            false if cell.status == Status::Ok && gate::reservation(cell).is_none() => Mark::Pass,
             _ => Mark::Skip,
         };
         case(&cell.id, "runs as labelled", mark, cell.status.word(), &findings(&cell.findings))
@@ -64,7 +64,7 @@ fn regression_cases(regression: &Regression) -> Vec<TestCase> {
     let judged = |comparison: &Comparison| {
         let mark = match comparison.verdict() {
             Verdict::Slower => Mark::Fail,
-            _ if comparison.open.is_some() => Mark::Skip,
+            _ if comparison.open.is_some() || regression.held_back(comparison).next().is_some() => Mark::Skip,
             _ => Mark::Pass,
         };
         let message = format!("{}: {}", comparison.verdict(), listing::in_words(comparison));

@@ -110,8 +110,10 @@ fn frame(
 ) -> PolarsResult<DataFrame> {
     let rows: Vec<Measurement> = cells.iter().flat_map(measurements).collect();
     let each = || rows.iter();
-    let mut columns =
-        Vec::from_iter(campaign.map(|_| text_column("campaign", for_csv, each().map(|_| campaign))));
+    let mut columns = Vec::from_iter(
+        campaign
+            .map(|_| text_column(crate::ingest::sheet::CAMPAIGN_COLUMN, for_csv, each().map(|_| campaign))),
+    );
     columns.push(text_column("cell", for_csv, each().map(|m| Some(m.cell.id.as_str()))));
     let axis_column = |&axis: &Axis| {
         if axis.is_number() {

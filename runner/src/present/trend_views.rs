@@ -39,11 +39,17 @@ pub fn regression_headline(regression: &Regression) -> String {
     let stopped = regression.broken.iter().filter(|cell| !cell.allowed).map(|cell| &cell.cell).collect_vec();
     let stopped = (!stopped.is_empty()).then(|| format!("Stopped: {}.", some_of(&stopped, 3)));
     let worst = regression.with_verdict(Verdict::Slower).min_by(|a, b| a.worst_first(b));
+    let anchor = worst.and_then(|worst| worst.anchor.as_ref());
     let worst =
         worst.map(|worst| format!("The worst is {} in {}: {}.", worst.benchmark, worst.cell, worst.lead()));
     let gap = unproven_gap(&regression.comparisons.iter().collect_vec());
     let [before, now] = regression.dates.map(|date| date.strftime("%F"));
-    let when = (stopped.is_some() || worst.is_some()).then(|| format!("That is {now} against {before}."));
+    let when = (stopped.is_some() || worst.is_some()).then(|| match anchor {
+        Some(night) => {
+            format!("That is against the series' anchor, {night}: the loss came a little at a time.")
+        }
+        None => format!("That is {now} against {before}."),
+    });
     [Some(regression.conclusion().1), stopped, worst, when, gap].into_iter().flatten().join(" ")
 }
 
@@ -161,6 +167,13 @@ pub fn history_conclusion(history: &History) -> String {
         0 => format!("No change point in {scope}."),
         _ => format!("Change points in {stepped} of {scope}. {}", worst_step(history).unwrap_or_default()),
     };
+    let found = match history.worst_decline() {
+        Some((trend, part)) => format!(
+            "{found} From the first campaign to the last, {} in {} got {part}.",
+            trend.benchmark, trend.cell
+        ),
+        None => found,
+    };
     let incomplete = history.incomplete_campaigns();
     let names = incomplete
         .iter()
@@ -170,7 +183,7 @@ pub fn history_conclusion(history: &History) -> String {
     let found = match names.len() {
         0 => found,
         broken => format!(
-            "{found} Something broke or is missing in {}: {}.",
+            "{found} Something broke, is missing or is in doubt in {}: {}.",
             count(broken, "campaign"),
             some_of(&names, 3)
         ),
@@ -191,10 +204,11 @@ pub fn history(history: &History) -> String {
         let gaps =
             trend.gaps.iter().rev().map(|gap| format!("{} ({})", gap.campaign, gap.reason)).collect_vec();
         let gaps = (!gaps.is_empty()).then(|| format!("no result in {}", some_of(&gaps, 2)));
+        let unstable = trend.unstable.last().map(|gap| format!("in {}, {}", gap.campaign, gap.reason));
         Line {
             heading: trend.cell.clone(),
             columns: [trend.benchmark.clone(), count(trend.points.len(), "campaign")],
-            text: steps.chain(latest).chain(gaps).join("; "),
+            text: steps.chain(latest).chain(gaps).chain(unstable).join("; "),
         }
     };
     let trends = history.worst_first();

@@ -63,12 +63,13 @@ impl Check {
     }
 
     fn judge(&self, campaign: &Campaign) -> Result<Results> {
-        let old = match &self.past {
-            Past::Named(old) => old.iter().collect(),
-            Past::Series(nights) => nights.reference_for(campaign),
+        let [old, since_anchor] = match &self.past {
+            Past::Named(old) => [old.iter().collect(), Vec::new()],
+            Past::Series(nights) => nights.references_for(campaign),
         };
         let against = || {
-            Regression::between(&old, &Side::open(&campaign.folder)?, &Terms::for_regression(&self.criteria))
+            let (new, terms) = (Side::open(&campaign.folder)?, Terms::for_regression(&self.criteria));
+            Regression::between(&old, &new, &terms)?.anchored(&since_anchor, &new, &terms)
         };
         Ok(Results { summary: Summary::of(campaign)?, against: (!old.is_empty()).then(against).transpose()? })
     }

@@ -44,7 +44,7 @@ pub fn doctor(source: &Source, folder: &Path, in_allocation: bool) -> Result<(Su
     drive::announce(&campaign.manifest);
     drive::complete(&campaign, in_allocation)?;
     let summary = Summary::of(&campaign)?;
-    let exit = summary.exit(&Matrix { baselines: None, ..campaign.manifest.matrix });
+    let exit = summary.exit_for_working(&campaign.manifest.matrix);
     Ok((summary, exit))
 }
 

@@ -1,6 +1,6 @@
 //! A series of nights: what tonight is judged against, what is kept of it, and `accept`.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 use crate::judge::history::History;
 use crate::judge::{Side, Terms, reference};
 use crate::note;
@@ -38,16 +38,26 @@ impl Nights {
         self.before(tonight) == self.others.len()
     }
 
-    pub fn reference_for(&self, tonight: &Campaign) -> Vec<&Side> {
+    /// The recent nights that tonight is judged against, and all since the anchor.
+    pub fn references_for(&self, tonight: &Campaign) -> [Vec<&Side>; 2] {
         let standings =
             self.others[..self.before(tonight)].iter().map(|night| night.campaign.standing()).collect_vec();
-        reference::choose(&standings).into_iter().map(|night| &self.others[night]).collect()
+        [reference::choose(&standings), reference::since_anchor(&standings)]
+            .map(|nights| nights.into_iter().map(|night| &self.others[night]).collect())
     }
 
-    /// Keeps tonight's standing, and returns the history with tonight in it.
-    pub fn record(&self, tonight: &Side, standing: Standing, criteria: &Criteria) -> Result<History> {
-        if tonight.campaign.standing() != Standing::Accepted {
-            tonight.campaign.set_standing(standing)?;
+    /// Keeps tonight's standing, unless it has one for good, and returns the history with tonight in it.
+    pub fn record(
+        &self,
+        tonight: &Side,
+        standing: Standing,
+        exit: Exit,
+        criteria: &Criteria,
+    ) -> Result<History> {
+        match (standing, exit) {
+            _ if tonight.campaign.is_judged_night() => {}
+            (Standing::LeftOut, Exit::Undecided) => tonight.campaign.set_undecided()?,
+            _ => tonight.campaign.set_standing(standing)?,
         }
         let mut nights = self.others.iter().collect_vec();
         nights.insert(self.before(&tonight.campaign), tonight);

@@ -44,6 +44,28 @@ pub fn across_campaigns(cases: &[Case], assumed_drift: f64, margin: f64) -> (Vec
     (all.into_iter().map(|levels| levels?.contrast(drift)).collect(), drift.variance.sqrt())
 }
 
+/// The drift that campaigns show from each to the next, which a steady slide hardly adds to.
+pub fn night_to_night_drift(lineages: &[&[&Series]], assumed_drift: f64) -> f64 {
+    let all = lineages.iter().filter_map(|nights| super::levels(nights)).collect_vec();
+    let steps =
+        all.iter().flat_map(|nights| nights.windows(2)).map(|two| mean(&excess_variances(two))).collect_vec();
+    let freedom = all.iter().map(|nights| nights.len() - 1).max().unwrap_or(0) as f64;
+    let observed = if steps.is_empty() { 0.0 } else { mean(&steps) };
+    ((PRIOR_CAMPAIGNS * assumed_drift.powi(2) + freedom * observed) / (PRIOR_CAMPAIGNS + freedom)).sqrt()
+}
+
+/// The place of the first campaign that is not much noisier than the quietest.
+pub fn first_quiet(campaigns: &[&Series], assumed_drift: f64) -> usize {
+    let levels = super::levels(campaigns).unwrap_or_default();
+    let noises = levels.iter().map(|campaign| noise_of(campaign, assumed_drift)).collect_vec();
+    let least = noises.iter().copied().fold(f64::INFINITY, f64::min);
+    noises.iter().position(|noise| *noise <= NOISY * least).unwrap_or(0)
+}
+
+fn noise_of(campaign: &Contrast, assumed_drift: f64) -> f64 {
+    mean(&campaign.bands.iter().map(|band| band.1.variance).collect_vec()) + assumed_drift.powi(2)
+}
+
 impl Levels {
     fn of(case: &Case, assumed_drift: f64, margin: f64) -> Option<Self> {
         let shared = SharedSizes::of(&[&[case.new], &case.old[..]].concat())?;
@@ -97,9 +119,7 @@ fn new_levels(shared: &SharedSizes, series: &Series) -> Contrast {
 
 /// The campaigns that are neither much noisier than the others nor far from them.
 fn typical_campaigns(all: &[Contrast], assumed_drift: f64, margin: f64) -> Vec<usize> {
-    let noise = |campaign: usize| {
-        mean(&all[campaign].bands.iter().map(|band| band.1.variance).collect_vec()) + assumed_drift.powi(2)
-    };
+    let noise = |campaign: usize| noise_of(&all[campaign], assumed_drift);
     let by_noise = (0..all.len()).map(noise).sorted_by(f64::total_cmp).collect_vec();
     let Some(usual_noise) = by_noise.get(all.len().saturating_sub(1) / 2) else { return Vec::new() };
     let quiet = (0..all.len()).filter(|&campaign| noise(campaign) <= NOISY * usual_noise).collect_vec();

@@ -4,7 +4,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-const TRIM: f64 = 0.2;
+pub const TRIM: f64 = 0.2;
 /// With fewer rounds an estimate has no interval.
 pub const MIN_ROUNDS: usize = 3;
 /// Beyond this, Student's t is the normal distribution for our purposes.

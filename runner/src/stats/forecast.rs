@@ -37,7 +37,7 @@ fn with_floor(estimate: Estimate, floor: f64, error: Estimate) -> Estimate {
 impl Rules {
     /// The total that would likely give an inconclusive comparison within a campaign its verdict.
     /// A size that stands out either proves itself or, being noise, falls back inside the margin.
-    pub fn rounds_to_settle(&self, contrast: &Contrast, failed_alone: bool) -> Option<usize> {
+    pub fn rounds_to_settle(&self, contrast: &Contrast) -> Option<usize> {
         if contrast.rounds < MIN_ROUNDS {
             return Some(USUAL_ROUNDS);
         }
@@ -60,7 +60,6 @@ impl Rules {
                 self.rules_out_loss(*band, contrast.in_turns, rounds) && band.1.mean <= self.margin
             });
             let is_equivalent = contrast.has_all_sizes
-                && !failed_alone
                 && bands.iter().all(|band| self.fits_margin(band.1))
                 && sizes.iter().all(|size| size.1.half_width(ALPHA) < self.margin);
             proves(true) || (proves(false) && has_no_slow_band) || is_equivalent

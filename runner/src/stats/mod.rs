@@ -6,6 +6,7 @@ mod drift;
 mod estimate;
 mod forecast;
 mod moderation;
+mod rare_losses;
 mod series;
 #[cfg(test)]
 pub mod simulated;
@@ -23,8 +24,9 @@ mod verdict;
 
 pub use change_points::change_points;
 pub use contrast::{Band, Contrast, levels};
-pub use drift::{Case, across_campaigns};
+pub use drift::{Case, across_campaigns, first_quiet, night_to_night_drift};
 pub use estimate::{Estimate, MIN_ROUNDS, median};
 pub use forecast::Closing;
-pub use series::{Point, Row, Series, outliers};
+pub use rare_losses::RareLoss;
+pub use series::{Point, Row, Series, TELLING_VALUES, outliers};
 pub use verdict::{Rules, Verdict, loss_limit};

@@ -1,6 +1,6 @@
 //! One cell's values of one benchmark, round by round.
 
-use super::estimate::{Estimate, MIN_ROUNDS, median};
+use super::estimate::{Estimate, MIN_ROUNDS, TRIM, median};
 use crate::model::{Average, Unit};
 use itertools::Itertools;
 use statrs::distribution::{Binomial, DiscreteCDF};
@@ -29,6 +29,9 @@ pub struct Row {
     pub values: Vec<f64>,
 }
 
+/// Two real measurements do not print so many different values alike, and in the same order.
+pub const TELLING_VALUES: usize = 8;
+
 /// An average over rounds, in the series' unit.
 #[derive(Clone, Copy, Debug)]
 pub struct Point {
@@ -46,13 +49,18 @@ impl Series {
     pub fn push(&mut self, mut row: Row, values: impl IntoIterator<Item = (Option<u64>, f64)>) {
         row.values = vec![f64::NAN; self.sizes.len()];
         self.rows.push(row);
+        self.fill(self.rows.len() - 1, values);
+    }
+
+    /// Gives the row at a place further values.
+    pub fn fill(&mut self, place: usize, values: impl IntoIterator<Item = (Option<u64>, f64)>) {
         for (size, value) in values {
             let column = self.sizes.binary_search(&size).unwrap_or_else(|column| {
                 self.sizes.insert(column, size);
                 self.rows.iter_mut().for_each(|row| row.values.insert(column, f64::NAN));
                 column
             });
-            self.rows.last_mut().expect("a row was just pushed").values[column] = value;
+            self.rows[place].values[column] = value;
         }
     }
 
@@ -95,12 +103,34 @@ impl Series {
         rows.into_iter().map(|row| of_row(row).unwrap_or(f64::NAN)).collect()
     }
 
+    /// Takes the coarsest step, up to 1, that all values fit: `14.0` may be a whole number that a program printed.
+    pub fn drop_trailing_zeros(&mut self) {
+        let fits = |step: f64| {
+            let mut steps = self.rows.iter().flat_map(|row| &row.values).map(|value| value / step);
+            steps.all(|steps| steps.is_nan() || (steps - steps.round()).abs() < 1e-6)
+        };
+        let coarser = std::iter::successors(Some(10.0 * self.resolution), |step| Some(10.0 * step));
+        let fitting = coarser.take_while(|&step| step > 0.0 && step < 1.5 && fits(step));
+        self.resolution = fitting.last().unwrap_or(self.resolution);
+    }
+
+    /// The printed step as a share of the values, and whether those that trimming keeps lie within a few steps.
+    fn rounding(&self, size: Option<u64>) -> Option<(f64, bool)> {
+        let column = self.column(size).filter(|_| self.resolution > 0.0)?;
+        let values = self.positive(column).sorted_by(f64::total_cmp).collect_vec();
+        let cut = (TRIM * values.len() as f64) as usize;
+        let (least, most) = (values.get(cut)?, values[values.len() - 1 - cut]);
+        Some((self.resolution / least, most - least <= 2.5 * self.resolution))
+    }
+
     /// Half a printed step counts as a standard error, unless the repeats spread over several steps:
     /// those that all round alike cannot average it away.
     pub fn rounding_variance(&self, size: Option<u64>) -> f64 {
-        let Some(column) = self.column(size).filter(|_| self.resolution > 0.0) else { return 0.0 };
-        let Some((least, most)) = self.positive(column).minmax().into_option() else { return 0.0 };
-        if most - least > 2.5 * self.resolution { 0.0 } else { (self.resolution / least).powi(2) / 4.0 }
+        match self.rounding(size) {
+            None => 0.0,
+            Some((step, true)) => step.powi(2) / 4.0,
+            Some((step, false)) => step.powi(2) / 12.0 / self.rounds_at(size) as f64,
+        }
     }
 
     pub fn points(&self, average: Average) -> Vec<Point> {
@@ -110,6 +140,9 @@ impl Series {
     pub fn point(&self, column: usize, average: Average) -> Option<Point> {
         let values: Vec<f64> = self.positive(column).collect();
         let rounds = Some(values.len()).filter(|rounds| *rounds > 0)?;
+        let rounding = self.rounding(self.sizes[column]).filter(|(_, round_alike)| *round_alike);
+        let half_step = 1.0 + rounding.map_or(0.0, |(step, _)| step / 2.0);
+        let widened = |[low, high]: [f64; 2]| [low / half_step, high * half_step];
         let from_logs = |estimate: Estimate| (estimate.mean.exp(), estimate.ratio_interval());
         let (value, interval) = match average {
             Average::Trimmed => from_logs(Estimate::trimmed(values.iter().map(|value| value.ln()).collect())),
@@ -120,7 +153,7 @@ impl Series {
             }
             Average::Median => (median(values.clone()), median_interval(values)),
         };
-        Some(Point { size: self.sizes[column], value, interval, rounds })
+        Some(Point { size: self.sizes[column], value, interval: interval.map(widened), rounds })
     }
 
     /// How much slower than usual each row was, as a mean log ratio over its sizes.
@@ -165,7 +198,7 @@ impl Series {
     }
 
     fn rounding_matters(&self) -> bool {
-        self.sizes.iter().any(|&size| self.rounding_variance(size) > 0.0)
+        self.sizes.iter().any(|&size| self.rounding(size).is_some_and(|(_, round_alike)| round_alike))
     }
 }
 

@@ -39,7 +39,7 @@ impl Study {
             }
             let rules = Rules::for_report(MARGIN, looks.len(), contrasts.iter().flatten());
             for (result, contrast) in results.iter_mut().zip(contrasts.iter().flatten()) {
-                result.0 = rules.judge(contrast, false).verdict;
+                result.0 = rules.judge(contrast).verdict;
             }
         }
         results

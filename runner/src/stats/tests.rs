@@ -43,10 +43,7 @@ fn constant(unit: Unit, rounds: u32, value: f64, resolution: f64) -> Series {
 
 fn judge(cell: &Series, baseline: &Series) -> (Verdict, f64) {
     let contrast = Contrast::between(cell, baseline).unwrap();
-    (
-        Rules::for_report(1.05f64.ln(), 1, [&contrast]).judge(&contrast, false).verdict,
-        contrast.overall.mean.exp(),
-    )
+    (Rules::for_report(1.05f64.ln(), 1, [&contrast]).judge(&contrast).verdict, contrast.overall.mean.exp())
 }
 
 #[test]
@@ -77,8 +74,8 @@ fn no_number_of_rounds_is_promised_where_the_digits_are_too_few() {
     let series = constant(Unit::MICROSECONDS, 10, 0.18, 0.01);
     let contrast = Contrast::between(&series, &series).unwrap();
     let rules = Rules::for_report(1.05f64.ln(), 1, [&contrast]);
-    assert_eq!(rules.judge(&contrast, false).verdict, Verdict::Inconclusive);
-    assert_eq!(rules.rounds_to_settle(&contrast, false), None);
+    assert_eq!(rules.judge(&contrast).verdict, Verdict::Inconclusive);
+    assert_eq!(rules.rounds_to_settle(&contrast), None);
 }
 
 #[test]

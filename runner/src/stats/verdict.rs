@@ -157,8 +157,8 @@ impl Rules {
         estimate.mean - estimate.half_width(ALPHA) > self.margin
     }
 
-    /// `failed_alone`: the cell lost a launch and its baseline did not.
-    pub fn judge(&self, contrast: &Contrast, failed_alone: bool) -> Judgement {
+    /// What the numbers alone say.
+    pub fn judge(&self, contrast: &Contrast) -> Judgement {
         let verdict_on = |(scope, estimate): Test, residual: Option<&Estimate>| {
             let differs = self.differs((scope, estimate), contrast.in_turns, contrast.rounds)
                 || residual.is_some_and(|residual| self.stands_out(scope, estimate, *residual));
@@ -183,7 +183,6 @@ impl Rules {
         let may_be_slow =
             !open_bands.is_empty() || contrast.bands.iter().any(|band| band.1.mean > self.margin);
         let is_equivalent = contrast.has_all_sizes
-            && !failed_alone
             && bands.iter().all(|band| *band == Verdict::Equivalent)
             && !contrast.sizes.iter().any(|size| self.is_doubtful(size.1));
         let verdict = match () {

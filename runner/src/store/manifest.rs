@@ -40,7 +40,7 @@ pub struct Manifest {
 }
 
 /// The options that decide a judgement. What is absent was not given.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Criteria {
     pub margin: Option<Percent>,

@@ -25,6 +25,9 @@ words!(
 #[derive(Serialize, Deserialize)]
 struct Night {
     standing: Standing,
+    /// Whether more rounds may still decide it. Otherwise it keeps its standing for good.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    undecided: bool,
 }
 
 pub struct SeriesFolder(pub PathBuf);
@@ -89,6 +92,27 @@ impl Campaign {
     }
 
     pub fn set_standing(&self, standing: Standing) -> Result<()> {
-        files::write_json(&self.folder.join(NIGHT), &Night { standing })
+        files::write_json(&self.folder.join(NIGHT), &Night { standing, undecided: false })
+    }
+
+    /// Leaves it out of the reference until it is judged again.
+    pub fn set_undecided(&self) -> Result<()> {
+        files::write_json(&self.folder.join(NIGHT), &Night { standing: Standing::LeftOut, undecided: true })
+    }
+
+    /// Whether it is a night of a series that has passed or failed.
+    pub fn is_judged_night(&self) -> bool {
+        files::read_json(&self.folder.join(NIGHT)).is_ok_and(|night: Night| !night.undecided)
+    }
+
+    /// Later rounds show a later day's machine, and would turn a failed night green or move the reference.
+    pub fn require_unjudged(&self) -> Result<()> {
+        if !self.is_judged_night() {
+            return Ok(());
+        }
+        Err(Error::input(
+            format!("{} is a night that its series has judged, so it cannot gain measurements", self.name()),
+            "run another night with `run --series`; `mpimatrix accept` moves the reference",
+        ))
     }
 }

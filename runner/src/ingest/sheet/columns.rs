@@ -4,6 +4,7 @@ use crate::error::{Error, Result, choose_from};
 use crate::model::{Axes, Axis};
 use crate::text::some_of;
 use crate::words;
+use crate::workload::tables::pattern;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -54,6 +55,28 @@ fn split_unit(header: &str) -> (&str, Option<&str>) {
     split.map_or((header, None), |(name, unit)| (name.trim(), Some(unit.trim())))
 }
 
+/// The unit in `Time (s)`, `time_ms`, `bw_gb_s` or `size_kib`.
+fn unit_in(header: &str) -> Option<String> {
+    let ending =
+        pattern!(r"(?i)(per)?[ _](?:([kmg]i?b)(_per_s|_s|/s)?|([nuµm]s|[num]sec|sec|secs|seconds)|(s))$");
+    if let (_, Some(unit)) = split_unit(header) {
+        return Some(unit.into());
+    }
+    let found = ending.captures(header).filter(|found| found.get(1).is_none())?;
+    // `ops_s` and `ops_sec` are rates.
+    let is_of_time = pattern!(r"(?i)time|elapsed|wall|duration|lat|value").is_match(header);
+    match (found.get(2), found.get(3), found.get(4).or(found.get(5))) {
+        (Some(bytes), None, _) => Some(bytes.as_str().into()),
+        (Some(bytes), Some(_), _) => {
+            Some(bytes.as_str().to_uppercase().replace('I', "i").replace("KB", "kB") + "/s")
+                .filter(|_| !bytes.as_str().ends_with("Gb"))
+        }
+        (None, _, time) => {
+            time.map(|time| time.as_str().to_lowercase()).filter(|time| is_of_time || !time.starts_with('s'))
+        }
+    }
+}
+
 impl Hints {
     fn header_of<'a>(&'a self, name: &'a str) -> &'a str {
         self.columns.iter().find(|(ours, _)| same_header(ours, name)).map_or(name, |(_, header)| header)
@@ -81,6 +104,8 @@ pub struct Columns {
     pub size_unit_in_header: Option<String>,
     /// Whether a campaign wrote it.
     pub is_ours: bool,
+    /// In a table of several campaigns, the one that names them.
+    pub campaign: Option<usize>,
 }
 
 impl Columns {
@@ -98,7 +123,8 @@ impl Columns {
         let is_ours = [Role::Cell, Role::Job, Role::Started]
             .iter()
             .all(|role| headers.iter().any(|header| header == role.word()));
-        let mut columns = Self { is_ours, ..Self::default() };
+        let campaign = headers.iter().position(|header| is_ours && header == super::CAMPAIGN_COLUMN);
+        let mut columns = Self { is_ours, campaign, ..Self::default() };
         for (place, header) in headers.iter().enumerate() {
             if hints.left_out.iter().any(|name| same_header(name, header)) {
                 continue;
@@ -117,10 +143,9 @@ impl Columns {
         }
         let values =
             *columns.roles.get(&Role::Value).ok_or_else(|| hints.no_values(&some_of(headers, 20)))?;
-        columns.unit_in_header = split_unit(&headers[values]).1.map(String::from);
+        columns.unit_in_header = unit_in(&headers[values]);
         let sizes = columns.roles.get(&Role::Size);
-        columns.size_unit_in_header =
-            sizes.and_then(|&place| split_unit(&headers[place]).1.map(String::from));
+        columns.size_unit_in_header = sizes.and_then(|&place| unit_in(&headers[place]));
         Ok(columns)
     }
 
@@ -139,8 +164,8 @@ impl Columns {
             .map(|role| role.word())
             .chain(axes)
             .filter(|name| hints.header_of(name) == *name);
-        let is_size =
-            ["size", "bytes", "message size"].iter().any(|name| same_header(name, split_unit(header).0));
+        let stem = pattern!(r"(?i)[ _][kmg]i?b$").replace(split_unit(header).0, "");
+        let is_size = ["size", "bytes", "message size"].iter().any(|name| same_header(name, &stem));
         let usual = known.find(|name| same_header(name, header) || (is_size && *name == Role::Size.word()));
         asked
             .map(|(name, _)| &**name)

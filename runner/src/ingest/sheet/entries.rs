@@ -3,7 +3,7 @@
 use super::columns::{Columns, Hints, Role};
 use super::fields::{Fields, Row};
 use super::repeats::Repeats;
-use super::{Entry, Sheet, numbers};
+use super::{Entry, Sheet, numbers, rows};
 use crate::config::Setting;
 use crate::error::{Error, Result};
 use crate::model::{Axes, Axis, Better, Bytes, Kernel, Status, Unit};
@@ -12,35 +12,43 @@ use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
-/// What programs write where there is no value.
-const ABSENT: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"];
-
 struct Reader<'a> {
     columns: Columns,
     hints: &'a Hints,
     decimal_sign: char,
+    /// That of the sizes, which may be fractions where the header gives a larger unit than bytes.
+    decimal_sign_of_sizes: Option<char>,
 }
 
 pub fn read(fields: &Fields, hints: &Hints) -> Result<Sheet> {
     let columns = Columns::of(&fields.headers, hints)?;
     let values = columns.roles[&Role::Value];
-    let (rows, empty): (Vec<&Row>, Vec<&Row>) =
-        fields.rows.iter().partition(|row| !ABSENT.contains(&&*row.fields[values].to_lowercase()));
-    if rows.is_empty() {
+    let (runs, statistics) = rows::without_statistics(&fields.rows, &columns);
+    let (empty, valued): (Vec<&Row>, Vec<&Row>) =
+        runs.iter().partition(|row| rows::is_absent(&row.fields[values]));
+    if valued.is_empty() {
         return Err(Error::input(
             format!("no row has a value under `{}`", fields.headers[values]),
             "check the file, and --column",
         ));
     }
     check_widths(fields)?;
-    let decimal_sign =
-        numbers::decimal_sign(rows.iter().map(|row| &*row.fields[values]), fields.has_semicolons)?;
-    let reader = Reader { columns, hints, decimal_sign };
+    let sign_of =
+        |place: usize| numbers::decimal_sign(valued.iter().map(|row| &*row.fields[place]), fields.separator);
+    let has_fractions =
+        columns.size_unit_in_header.as_ref().is_some_and(|unit| format!("1{unit}").parse() != Ok(Bytes(1)));
+    let decimal_sign_of_sizes =
+        columns.roles.get(&Role::Size).filter(|_| has_fractions).map(|&place| sign_of(place));
+    let (decimal_sign, decimal_sign_of_sizes) = (sign_of(values)?, decimal_sign_of_sizes.transpose()?);
+    let reader = Reader { columns, hints, decimal_sign, decimal_sign_of_sizes };
     let in_row = |row: &&Row| {
         reader.entry(row).map_err(|problem| Error::from(format!("row {}: {problem}", row.number)))
     };
-    let mut entries = rows.iter().map(in_row).collect::<Result<Vec<_>>>()?;
-    check_units(&entries)?;
+    let measured = valued.iter().map(in_row).collect::<Result<Vec<_>>>()?;
+    check_units(&measured)?;
+    let (failures, left_out) = reader.failures(&empty, &measured);
+    let in_order = valued.into_iter().zip(measured).merge_by(failures, |a, b| a.0.number <= b.0.number);
+    let (rows, mut entries): (Vec<&Row>, Vec<Entry>) = in_order.unzip();
     let repeats = Repeats::of(&entries);
     let mut unused = Vec::new();
     for &column in reader.columns.unused.iter().filter(|&&column| !fields.headers[column].is_empty()) {
@@ -51,12 +59,15 @@ pub fn read(fields: &Fields, hints: &Hints) -> Result<Sheet> {
         repeats.number_rounds(&mut entries);
     }
     repeats.check_rounds(&rows, &entries)?;
-    let failed = leave_out_failed(&mut entries)?;
+    let failed = mark_partial(&mut entries)?;
+    let some_rows = |rows: &[&Row], what: &str| {
+        Some(format!("left out {} {what}, from row {} on", count(rows.len(), "row"), rows.first()?.number))
+    };
     let warnings = [
-        (failed > 0).then(|| format!("left out {} with the status `failed`", count(failed, "row"))),
-        (!empty.is_empty()).then(|| {
-            format!("left out {} without a value, from row {} on", count(empty.len(), "row"), empty[0].number)
-        }),
+        (failed > 0)
+            .then(|| format!("counted {} as failed, by status or for lack of a value", count(failed, "row"))),
+        some_rows(&left_out, "without a value"),
+        some_rows(&statistics, "of statistics, such as a mean or a total"),
         (!unused.is_empty()).then(|| {
             format!(
                 "these columns are not read: {}. --column NAME=HEADER makes one an axis",
@@ -68,14 +79,14 @@ pub fn read(fields: &Fields, hints: &Hints) -> Result<Sheet> {
 }
 
 /// A failed run's value is no measurement, and makes its cell partial. Returns how many there were.
-fn leave_out_failed(entries: &mut Vec<Entry>) -> Result<usize> {
+fn mark_partial(entries: &mut [Entry]) -> Result<usize> {
     let failed =
-        entries.extract_if(.., |entry| entry.status == Status::Failed).map(|entry| entry.axes).collect_vec();
+        entries.iter().filter(|entry| entry.has_failed()).map(|entry| entry.axes.clone()).collect_vec();
     let cells: HashSet<&Axes> = failed.iter().collect();
     for entry in entries.iter_mut().filter(|entry| cells.contains(&entry.axes)) {
         entry.status = entry.status.min(Status::Partial);
     }
-    if entries.is_empty() {
+    if failed.len() == entries.len() {
         return Err(Error::input("every row has the status `failed`", "check the file"));
     }
     Ok(failed.len())
@@ -95,7 +106,7 @@ fn check_widths(fields: &Fields) -> Result<()> {
 
 fn check_units(entries: &[Entry]) -> Result<()> {
     let mut units = HashMap::new();
-    for Entry { benchmark, unit, .. } in entries {
+    for Entry { benchmark, unit, .. } in entries.iter().filter(|entry| !entry.has_failed()) {
         if let Some(other) = units.insert(benchmark, *unit).filter(|other| other != unit) {
             let message = format!(
                 "{benchmark} is in {other} ({} is better) and in {unit} ({})",
@@ -173,10 +184,55 @@ impl Reader<'_> {
     }
 
     fn size(&self, row: &Row) -> Result<Option<u64>, String> {
-        let Some(text) = self.text(row, Role::Size)?.map(numbers::count) else { return Ok(None) };
+        let Some(text) = self.text(row, Role::Size)? else { return Ok(None) };
         let unit =
             self.columns.size_unit_in_header.as_deref().filter(|_| !text.contains(char::is_alphabetic));
-        Ok(Some(format!("{text}{}", unit.unwrap_or_default()).parse::<Bytes>()?.0))
+        let Some((unit, sign)) = unit.zip(self.decimal_sign_of_sizes) else {
+            return Ok(Some(numbers::count(text).parse::<Bytes>()?.0));
+        };
+        let one = format!("1{unit}").parse::<Bytes>()?.0 as f64;
+        let bytes = numbers::value(text, sign)
+            .map(|(value, _)| value * one)
+            .filter(|bytes| (bytes - bytes.round()).abs() < 1e-6);
+        let problem =
+            || format!("`{}` {unit} is no whole number of bytes; give the sizes in bytes", shorten(text, 40));
+        Ok(Some(bytes.ok_or_else(problem)?.round() as u64))
+    }
+
+    /// Two campaigns may have had the same job id, and equal ids would pair their rounds.
+    fn within_campaign(&self, row: &Row, role: Role) -> Result<Option<String>, String> {
+        let campaign =
+            self.columns.campaign.filter(|_| !self.hints.is_stored).and_then(|place| self.field(row, place));
+        Ok(self.text(row, role)?.map(|name| campaign.into_iter().chain([name]).join("/")))
+    }
+
+    /// The rows without a value that are failed runs, and the others. A run has failed if its status says so,
+    /// or if its repeats have a value.
+    fn failures<'r>(&self, empty: &[&'r Row], measured: &[Entry]) -> (Vec<(&'r Row, Entry)>, Vec<&'r Row>) {
+        let subject = |entry: &Entry| (entry.axes.clone(), entry.benchmark.to_lowercase(), entry.size);
+        let known: HashSet<_> = measured.iter().take_while(|_| !empty.is_empty()).map(subject).collect();
+        let failure = |row: &Row| {
+            let text = |role| self.text(row, role).ok().flatten();
+            let entry = Entry {
+                axes: self.axes(row).ok()?,
+                cell: None,
+                benchmark: text(Role::Benchmark).unwrap_or_default().into(),
+                unit: Unit::SECONDS,
+                job: self.within_campaign(row, Role::Job).ok()?,
+                round: text(Role::Round).map_or(Ok(0), |text| whole(text, Role::Round)).ok()?,
+                size: self.size(row).ok()?,
+                value: 0.0,
+                resolution: 0.0,
+                status: Status::Failed,
+                started: None,
+                company: None,
+            };
+            let is_said_to_fail =
+                text(Role::Status).is_some_and(|text| rows::status(text) == Ok(Status::Failed));
+            (is_said_to_fail || (rows::is_of_a_run(row, &self.columns) && known.contains(&subject(&entry))))
+                .then_some(entry)
+        };
+        empty.iter().map(|&row| failure(row).map(|entry| (row, entry)).ok_or(row)).partition_result()
     }
 
     /// A kernel's values are brought to its usual unit, so that they compare with a run's.
@@ -220,7 +276,7 @@ impl Reader<'_> {
         let (benchmark, unit, factor) = self.metric(row)?;
         let stated_resolution =
             text(Role::Resolution)?.filter(|_| self.hints.is_stored).and_then(|text| text.parse().ok());
-        let status = text(Role::Status)?.map(str::parse).transpose();
+        let status = text(Role::Status)?.map(rows::status).transpose();
         Ok(Entry {
             axes: self.axes(row)?,
             cell: text(Role::Cell)?
@@ -228,7 +284,7 @@ impl Reader<'_> {
                 .map(String::from),
             benchmark,
             unit,
-            job: text(Role::Job)?.map(String::from),
+            job: self.within_campaign(row, Role::Job)?,
             round: text(Role::Round)?.map_or(Ok(0), |text| whole(text, Role::Round))?,
             size: self.size(row)?,
             value: value * factor,
@@ -238,7 +294,7 @@ impl Reader<'_> {
                 .map(|text| whole(text, Role::Started))
                 .transpose()
                 .unwrap_or_default(),
-            company: text(Role::Company)?.map(String::from),
+            company: self.within_campaign(row, Role::Company)?,
         })
     }
 }

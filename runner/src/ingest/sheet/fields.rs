@@ -17,8 +17,8 @@ pub struct Fields {
     pub headers: Vec<String>,
     /// Without empty ones.
     pub rows: Vec<Row>,
-    /// Spreadsheets separate by semicolons where their decimal sign is a comma.
-    pub has_semicolons: bool,
+    /// A comma for a file that programs write, whose decimal sign is a point.
+    pub separator: u8,
 }
 
 pub struct Row {
@@ -78,7 +78,7 @@ impl Fields {
     pub fn of_parquet(bytes: &[u8]) -> Result<Self> {
         let frame = ParquetReader::new(Cursor::new(bytes)).finish().map_err(unreadable)?;
         let headers = frame.get_column_names().iter().map(|name| name.trim().to_string()).collect();
-        Ok(Self { headers, rows: rows_of(&frame, 1).map_err(unreadable)?, has_semicolons: false })
+        Ok(Self { headers, rows: rows_of(&frame, 1).map_err(unreadable)?, separator: b',' })
     }
 
     pub fn of_text(text: &str, hints: &Hints) -> Result<Self> {
@@ -93,7 +93,7 @@ impl Fields {
         let headers = rows.next().map(|row| row.fields).unwrap_or_default();
         // Tables that were joined repeat their header.
         let rows = rows.filter(|row| row.fields != headers).collect();
-        Ok(Self { headers, rows, has_semicolons: separator == b';' })
+        Ok(Self { headers, rows, separator })
     }
 }
 

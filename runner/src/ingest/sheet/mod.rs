@@ -6,6 +6,7 @@ mod fields;
 mod numbers;
 mod perflog;
 mod repeats;
+mod rows;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +20,10 @@ use itertools::Itertools;
 use polars::prelude::*;
 use std::path::Path;
 
-/// One row.
+/// In a table of several campaigns, the column that names each.
+pub const CAMPAIGN_COLUMN: &str = "campaign";
+
+/// One row. That of a failed run has the status `failed`, and neither its value nor its unit means anything.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub axes: Axes,
@@ -102,6 +106,10 @@ pub fn stored_text(entries: &[Entry]) -> Result<String> {
 }
 
 impl Entry {
+    pub fn has_failed(&self) -> bool {
+        self.status == Status::Failed
+    }
+
     fn field(&self, role: Role) -> Option<String> {
         match role {
             Role::Cell => self.cell.clone(),
@@ -109,7 +117,7 @@ impl Entry {
             Role::Job => self.job.clone(),
             Role::Round => Some(self.round.to_string()),
             Role::Size => self.size.map(|size| size.to_string()),
-            Role::Value => Some(self.value.to_string()),
+            Role::Value => (!self.has_failed()).then(|| self.value.to_string()),
             Role::Resolution => Some(self.resolution.to_string()),
             Role::Unit => Some(self.unit.symbol.into()),
             Role::Better => Some(self.unit.better().to_string()),

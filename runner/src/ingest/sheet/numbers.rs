@@ -23,10 +23,11 @@ fn proven_sign(text: &str) -> Option<char> {
 }
 
 /// The decimal sign of a column. The error reads "cause; remedy".
-pub fn decimal_sign<'a>(
-    texts: impl Iterator<Item = &'a str> + Clone,
-    has_semicolons: bool,
-) -> Result<char, String> {
+pub fn decimal_sign<'a>(texts: impl Iterator<Item = &'a str> + Clone, separator: u8) -> Result<char, String> {
+    // Spreadsheets separate by semicolons where their decimal sign is a comma.
+    let has_semicolons = separator == b';';
+    let hundreds =
+        || texts.clone().find(|text| text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_digit()));
     let proving = |sign| texts.clone().find(|text| proven_sign(text) == Some(sign));
     match (proving('.'), proving(',')) {
         (Some(point), Some(comma)) => {
@@ -38,6 +39,14 @@ pub fn decimal_sign<'a>(
             None if has_semicolons && let Some(text) = texts.clone().find(|text| text.contains('.')) => {
                 Err(format!(
                     "between semicolons, the point in `{text}` may be a decimal sign or stand between thousands; save the values without grouping, or separated by commas"
+                ))
+            }
+            None if separator != b','
+                && let Some((whole, text)) =
+                    hundreds().zip(texts.clone().find(|text| text.contains('.'))) =>
+            {
+                Err(format!(
+                    "beside `{whole}`, the point in `{text}` may be a decimal sign or stand between thousands; save the values without grouping, or separated by commas"
                 ))
             }
             Some(_) if has_semicolons => Ok(','),
@@ -61,7 +70,8 @@ pub fn value(text: &str, decimal_sign: char) -> Option<(f64, f64)> {
 fn whole_digits(text: &str, grouping: char) -> Option<String> {
     let mut groups = text.split(|c| c == grouping || SPACERS.contains(&c));
     let first = groups.next()?.to_string();
-    groups.try_fold(first, |digits, group| (group.len() == 3).then(|| digits + group))
+    let can_lead = !first.is_empty() && !first.starts_with('0');
+    groups.try_fold(first, |digits, group| (can_lead && group.len() == 3).then(|| digits + group))
 }
 
 /// A count without its grouping, or the `.0` that a program gave it. Anything else stays as it is.
@@ -82,7 +92,7 @@ mod tests {
     use super::*;
 
     fn column(texts: &[&str], has_semicolons: bool) -> Option<Vec<f64>> {
-        let sign = decimal_sign(texts.iter().copied(), has_semicolons).ok()?;
+        let sign = decimal_sign(texts.iter().copied(), if has_semicolons { b';' } else { b',' }).ok()?;
         texts.iter().map(|text| Some(value(text, sign)?.0)).collect()
     }
 

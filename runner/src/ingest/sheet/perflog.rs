@@ -3,13 +3,23 @@
 use super::columns::{Hints, Role};
 use super::fields::{Fields, Row};
 use crate::error::{Error, Result};
-use crate::model::{Axis, Better, Unit};
+use crate::model::{Axis, Better, Status, Unit};
 use crate::workload::tables::{pattern, prefix};
 use itertools::Itertools;
 
 const OWN_AXES: [&str; 2] = ["system", "environ"];
-const HEADERS: [&str; 9] =
-    ["benchmark", "value", "unit", "better", "job_id", "ranks", "ranks_per_node", OWN_AXES[0], OWN_AXES[1]];
+const HEADERS: [&str; 10] = [
+    "benchmark",
+    "value",
+    "unit",
+    "better",
+    "status",
+    "job_id",
+    "ranks",
+    "ranks_per_node",
+    OWN_AXES[0],
+    OWN_AXES[1],
+];
 /// Each is an axis where the runs of one test differ in it. The names after it are its fields'.
 const SETTINGS: [(&str, &[&str]); 4] = [
     ("cpus_per_task", &["num_cpus_per_task"]),
@@ -122,6 +132,7 @@ impl Record {
                 value,
                 unit,
                 direction(unit, lower.is_some(), upper.is_some(), hints),
+                value.is_none().then_some(Status::Failed.word()),
                 self.get(&["jobid"]),
                 count("num_tasks"),
                 count("num_tasks_per_node"),
@@ -133,7 +144,12 @@ impl Record {
             .map(|field| field.unwrap_or_default().to_string())
             .collect()
         };
-        self.variables().into_iter().map(row).collect()
+        // A run that only missed its reference fails too, and has measured. One that failed its sanity check has not.
+        let measured = self.variables().into_iter().filter(|variable| variable[1].is_some()).collect_vec();
+        match self.get(&["result"]) {
+            Some("fail") if measured.is_empty() => vec![row([None; 5])],
+            _ => measured.into_iter().map(row).collect(),
+        }
     }
 }
 
@@ -188,7 +204,7 @@ pub fn read(text: &str, unnamed: &str, hints: &Hints) -> Result<(Fields, Hints)>
             rows.iter_mut().for_each(|row| _ = row.fields.remove(column));
         }
     }
-    Ok((Fields { headers, rows, has_semicolons: false }, hints))
+    Ok((Fields { headers, rows, separator: b',' }, hints))
 }
 
 fn differs_among_repeats(rows: &[Row], column: usize) -> bool {

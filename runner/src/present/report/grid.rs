@@ -3,7 +3,7 @@
 use super::catalogue::{Catalogue, Standing};
 use super::parts::{CellLink, VerdictView, status_sign};
 use crate::diagnose::CellResult;
-use crate::model::{Axis, Code, Weight};
+use crate::model::{Axis, Consequence, Weight};
 use crate::present::plot::grouping::Grouping;
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ struct Tile<'a> {
     standing: Standing,
     /// The label of its column.
     series: &'a str,
-    /// The code of the finding that explains a fault, or voids the timings.
+    /// The code of the finding that explains a fault, or holds a verdict back.
     cause: Option<&'a str>,
     verdicts: Vec<VerdictView<'a>>,
 }
@@ -53,7 +53,7 @@ pub fn grid<'a>(
             cause: cell
                 .findings
                 .iter()
-                .find(|finding| finding.weight < Weight::Caveat || finding.is(Code::Oversubscribed))
+                .find(|finding| finding.weight < Weight::Caveat || finding.consequence != Consequence::None)
                 .map(|finding| finding.code.as_str()),
             verdicts: own.map(VerdictView::of).collect(),
         }

@@ -25,6 +25,7 @@ pub enum Addition {
 /// The caller holds the campaign's lock. If the addition is refused, the campaign stays as it was.
 pub fn extend(campaign: &mut Campaign, addition: Addition, in_allocation: bool) -> Result<()> {
     require_extensible(campaign)?;
+    campaign.require_unjudged()?;
     drive::choose_scheduler(Some(campaign.manifest.scheduler), in_allocation)?;
     let (first_job, first_cell) = (campaign.manifest.jobs.len(), campaign.manifest.cells.len());
     let manifest = extended(&campaign.manifest, addition)?;

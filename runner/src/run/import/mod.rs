@@ -6,12 +6,13 @@ mod log;
 
 use crate::config::{self, Setting};
 use crate::error::{Error, IoContext, Result};
-use crate::ingest::import::{axes_of, by_cell, doubt, labelled, series, stored_text};
+use crate::ingest::import::{Imported, axes_of, by_cell, labelled, series, stored_text};
+use crate::ingest::likeness::doubt;
 use crate::ingest::sheet::{self, Entry, Hints, Role};
 use crate::judge::selection::require_value;
 use crate::model::{Axes, Cell, Scheduler, Unit};
 use crate::store::{Campaign, FORMAT, Import, Lock, Manifest};
-use crate::text::digest;
+use crate::text::{count, digest};
 use crate::words::same_word;
 use crate::workload::tables::{self, Table};
 use crate::{files, note};
@@ -58,6 +59,7 @@ pub fn import(request: &Request) -> Result<Vec<Added>> {
         let message = format!("{} is merged, and holds nothing but its members", folder.display());
         return Err(Error::input(message, "import into a campaign of its own, and merge that with this one"));
     }
+    existing.iter().try_for_each(Campaign::require_unjudged)?;
     let known_axes =
         existing.iter().flat_map(|campaign| &campaign.manifest.cells).flat_map(|cell| cell.axes.names());
     let hints = labels::hints(request, known_axes.filter(|axis| axis.is_own()).unique().collect())?;
@@ -71,14 +73,23 @@ pub fn import(request: &Request) -> Result<Vec<Added>> {
     }
     let _lock = Lock::take(folder)?;
     let mut campaign = Campaign::open(folder)?;
-    let added = sources.iter().map(|source| add(&mut campaign, source)).collect::<Result<Vec<_>>>()?;
+    let earlier = campaign.manifest.imports.clone();
+    let before =
+        sources.iter().map(|source| add(&mut campaign, source, &earlier)).collect::<Result<Vec<_>>>()?;
     for Setting(axis, value) in request.baselines {
         campaign.manifest.matrix.baselines.get_or_insert_default().insert(*axis, value.clone());
     }
     campaign.manifest.format = FORMAT;
     campaign.save()?;
-    warn_of_unlike_rounds(&campaign, &sources, &hints.labels)?;
-    Ok(added)
+    let recent = read_recent(&campaign, &sources, &hints.labels)?;
+    warn_of_unlike_rounds(&recent, &sources);
+    let additions =
+        recent.values().flat_map(Imported::additions).filter(|(_, rows)| *rows > 0).into_group_map();
+    Ok(sources
+        .iter()
+        .zip(before)
+        .map(|(source, before)| source.added(additions.get(&source.import.digest), before))
+        .collect())
 }
 
 fn create(folder: &Path) -> Result<()> {
@@ -150,10 +161,31 @@ impl<'a> Source<'a> {
         };
         let tables = tables.into_iter().map(|table| labelled(&import, table)).collect_vec();
         let of_tables = tables.iter().map(|table| (&table.benchmark, table.unit));
-        let units = of_tables.chain(entries.iter().map(|entry| (&entry.benchmark, entry.unit)));
+        let units = of_tables.chain(
+            entries.iter().filter(|entry| !entry.has_failed()).map(|entry| (&entry.benchmark, entry.unit)),
+        );
         import.units =
             units.map(|(name, unit)| (name.clone(), (unit.symbol.into(), unit.better()))).collect();
         Self { file, text, import, tables, entries }
+    }
+
+    /// `counted` are the rows of each of its tables that count, and `before` is what `add` returned.
+    fn added(&self, counted: Option<&Vec<usize>>, before: Option<[usize; 2]>) -> Added {
+        let (file, counted) = (self.file.display().to_string(), counted.map_or(&[][..], Vec::as_slice));
+        let Some([old_tables, old_rows]) = before else { return Added { file, tables: 0, rows: 0 } };
+        let rows = counted.iter().sum::<usize>().saturating_sub(old_rows);
+        let measured = self.entries.iter().filter(|entry| !entry.has_failed()).count();
+        let repeated =
+            (measured + self.tables.iter().map(|table| table.rows.len()).sum::<usize>()).saturating_sub(rows);
+        if repeated > 0 {
+            note!("Note: the campaign already has {} of {file}", count(repeated, "row"));
+        }
+        let tables = if self.import.is_table {
+            usize::from(rows > 0)
+        } else {
+            counted.len().saturating_sub(old_tables)
+        };
+        Added { file, tables, rows }
     }
 
     /// Its cells, each with the id that it had in the campaign that it came from.
@@ -204,7 +236,7 @@ fn check_units(existing: Option<&Campaign>, sources: &[Source]) -> Result<()> {
     }
     for source in sources {
         units.extend(source.tables.iter().map(|table| (table.benchmark.clone(), table.unit)));
-        for Entry { benchmark, unit, .. } in &source.entries {
+        for Entry { benchmark, unit, .. } in source.entries.iter().filter(|entry| !entry.has_failed()) {
             if let Some(other) = units.insert(benchmark.clone(), *unit).filter(|other| other != unit) {
                 let (file, [better, other_better]) =
                     (source.file.display(), [unit, &other].map(|unit| unit.better()));
@@ -220,23 +252,38 @@ fn check_units(existing: Option<&Campaign>, sources: &[Source]) -> Result<()> {
     Ok(())
 }
 
-fn add(campaign: &mut Campaign, source: &Source) -> Result<Added> {
+/// Returns the tables and rows of a shorter copy that it replaces, or nothing if the campaign has all of it.
+/// `earlier` are the imports from before this command.
+fn add(campaign: &mut Campaign, source: &Source, earlier: &[Import]) -> Result<Option<[usize; 2]>> {
     let (file, import) = (source.file.display().to_string(), &source.import);
     let same_cells = |earlier: &Import| {
         let earlier = Import { by_launched_ranks: import.by_launched_ranks, ..earlier.clone() };
         earlier.benchmark == import.benchmark
             && source.tables.iter().all(|table| axes_of(&earlier, table) == axes_of(import, table))
     };
-    if campaign.manifest.imports.iter().any(|earlier| earlier.digest == import.digest && same_cells(earlier))
-    {
+    let namesakes = earlier.iter().filter(|old| !old.is_table && old.name == import.name && same_cells(old));
+    let namesakes = namesakes.rev().take(EARLIER_FILES_COMPARED);
+    let namesakes = namesakes.filter_map(|old| Some((old, stored_text(campaign, old).ok()?))).collect_vec();
+    let is_known = campaign.manifest.imports.iter().any(|old| old.digest == import.digest && same_cells(old));
+    if is_known || namesakes.iter().any(|(_, text)| text.starts_with(&source.text)) {
         note!("Note: {file} is already in the campaign with these labels");
-        return Ok(Added { file, tables: 0, rows: 0 });
+        return Ok(None);
+    }
+    // A log that was imported while its job still ran ends in the middle, which is no failure once the rest is there.
+    let mut replaced = [0, 0];
+    for (old, text) in namesakes.iter().filter(|(_, text)| source.text.starts_with(text)) {
+        campaign
+            .manifest
+            .imports
+            .retain(|known| (&known.digest, &known.labels) != (&old.digest, &old.labels));
+        let rows =
+            tables::parse(text).iter().map(|table| table.rows.len()).filter(|rows| *rows > 0).collect_vec();
+        replaced = [rows.len(), rows.iter().sum()];
     }
     add_cells(&mut campaign.manifest, source.cells())?;
     files::write(&campaign.imported(import), &source.text)?;
     campaign.manifest.imports.push(import.clone());
-    let rows = source.entries.len() + source.tables.iter().map(|table| table.rows.len()).sum::<usize>();
-    Ok(Added { file, tables: source.tables.len() + usize::from(import.is_table), rows })
+    Ok(Some(replaced))
 }
 
 fn add_cells(manifest: &mut Manifest, mut cells: IndexMap<Axes, Option<&String>>) -> Result<()> {
@@ -257,17 +304,25 @@ fn add_cells(manifest: &mut Manifest, mut cells: IndexMap<Axes, Option<&String>>
     Ok(())
 }
 
-fn warn_of_unlike_rounds(campaign: &Campaign, sources: &[Source], labels: &Axes) -> Result<()> {
-    let alike =
-        campaign.manifest.imports.iter().filter(|import| !import.is_table && import.labels == *labels);
+/// The new files, with the latest ones before them that they may repeat.
+fn read_recent(campaign: &Campaign, sources: &[Source], labels: &Axes) -> Result<HashMap<Axes, Imported>> {
+    let has_sheets = sources.iter().any(|source| source.import.is_table);
+    let alike = campaign
+        .manifest
+        .imports
+        .iter()
+        .filter(|import| has_sheets || (!import.is_table && import.labels == *labels));
     let recent = alike.collect_vec().into_iter().tail(sources.len() + EARLIER_FILES_COMPARED);
-    let by_cell = by_cell(campaign, recent.filter(|import| stored_text(campaign, import).is_ok()), |_| {})?;
+    by_cell(campaign, recent.filter(|import| stored_text(campaign, import).is_ok()), |_| {})
+}
+
+fn warn_of_unlike_rounds(by_cell: &HashMap<Axes, Imported>, sources: &[Source]) {
     let cells =
         sources.iter().filter(|source| !source.import.is_table).flat_map(|source| source.cells().into_keys());
     for axes in cells.unique() {
         let tables = by_cell.get(&axes).map_or(&[][..], |imported| &imported.tables);
         for series in series(tables) {
-            if let Some(reason) = doubt(&series, tables) {
+            if let Some(reason) = doubt(&series, tables).map(|doubt| doubt.reason) {
                 let (rounds, benchmark, id) = (series.rows.len(), &series.benchmark, axes.id());
                 note!(
                     "Warning: the {rounds} {benchmark} tables of {id} count as rounds, but do not look like repeats: {reason}"
@@ -275,5 +330,4 @@ fn warn_of_unlike_rounds(campaign: &Campaign, sources: &[Source], labels: &Axes)
             }
         }
     }
-    Ok(())
 }

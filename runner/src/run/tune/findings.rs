@@ -40,6 +40,8 @@ pub struct Tuned {
     pub not_tried: Vec<String>,
     /// Whether the rounds showed the winner to be within the margin of the fastest, and told every other way from that.
     pub is_settled: bool,
+    /// What is known against the winner's timings.
+    pub doubt: Option<String>,
     /// What the image needs, if no way works.
     pub changes_needed: Vec<String>,
     pub script: Option<PathBuf>,

@@ -184,7 +184,7 @@ impl Tuning<'_> {
                 self.full_matrix(&tried.iter().map(|(way, _)| way.clone()).collect_vec(), None),
             )?;
         }
-        let standings::Standings { baseline, ranked, is_settled } =
+        let standings::Standings { baseline, ranked, is_settled, doubt } =
             standings::rank(&tried, &cells, campaign.manifest.matrix.margin, &self.homes);
         if let Some(baseline) = &baseline {
             campaign.manifest.matrix.baseline_cell = Some(Filter::of(baseline.axes()));
@@ -203,7 +203,8 @@ impl Tuning<'_> {
             ways,
             hosts,
             not_tried: choices.not_tried.clone(),
-            is_settled,
+            is_settled: is_settled && doubt.is_none(),
+            doubt,
             changes_needed: if script.is_some() {
                 Vec::new()
             } else {

@@ -18,6 +18,8 @@ pub struct Standings {
     pub baseline: Option<Way>,
     pub ranked: Vec<Tried>,
     pub is_settled: bool,
+    /// What is known against the winner.
+    pub doubt: Option<String>,
 }
 
 /// The hosts and the ways in the container are each judged among themselves.
@@ -47,6 +49,7 @@ pub fn rank(
     let winner = by_speed.min_by_key(|way| way.intricacy()).copied();
     let is_settled =
         contained.iter().all(|way| matches!(closeness[*way], Closeness::Alike | Closeness::Slower));
+    let doubt = |way: &Way| ranking::doubt(&cells_of(way, cells), &all_cells(&contained));
     let describe = |(way, outcome): &(Way, Outcome)| {
         let standing = match closeness.get(way) {
             _ if !outcome.works(way) => Standing::Failed,
@@ -61,7 +64,10 @@ pub fn rank(
             way: way.clone(),
             standing,
             slowdown: slowdown(way).filter(|_| standing != Standing::Failed),
-            reason: outcome.reason.clone(),
+            reason: Some(outcome.reason.clone())
+                .filter(|reason| !reason.is_empty())
+                .or_else(|| doubt(way))
+                .unwrap_or_default(),
             campaign: homes[way].clone(),
         }
     };
@@ -69,5 +75,5 @@ pub fn rank(
         factor(&a.slowdown).total_cmp(&factor(&b.slowdown)).then(a.standing.cmp(&b.standing))
     };
     let ranked = tried.iter().map(describe).sorted_by(in_order).collect();
-    Standings { baseline, ranked, is_settled }
+    Standings { baseline, ranked, is_settled, doubt: winner.and_then(doubt) }
 }

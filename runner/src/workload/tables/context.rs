@@ -106,12 +106,16 @@ impl Context {
         }
         if pattern!(r"^[^#\[{]*(?-u:\b)(nodes|hosts|mpirun|mpiexec|srun) ").is_match(line) {
             self.setting = shorten(line, 300);
-        } else if let Some(found) = pattern!(
+        }
+        if !is_launch(line) && let Some(found) = pattern!(
             r"(?-u)^[-+=#* ]*(?:export )?((?:UCX|FI|OMPI_MCA|I_MPI|MPICH|MPIR_CVAR|MV2|NCCL)_\w+)=([!-~]+)"
         )
         .captures(line)
         {
-            self.variables.insert(found[1].into(), found[2].into());
+            let is_the_launchers = pattern!(r"(?i-u)_(orte|ess|pmix|hydra)_|jobid|_(uri|uuid|key|wdir|id|file|port)$");
+            if !is_the_launchers.is_match(&found[1]) {
+                self.variables.insert(found[1].into(), found[2].into());
+            }
         }
         self.is_on_gpu |= pattern!(r"--use_(cuda|rocm)|allocated .*GPU buffer|bytes GPU buffer")
             .is_match(line)
@@ -143,6 +147,13 @@ impl Context {
         }
     }
 
+    /// Once the log is read: a variable that only later tables follow was not set for this one.
+    pub fn complete(&self, table: &mut Table) {
+        for name in self.variables.keys() {
+            table.variables.entry(name.clone()).or_insert_with(|| "(not set)".into());
+        }
+    }
+
     fn forget_used_command(&mut self) {
         if self.first_after_command.take().is_some() {
             self.command = Said::default();
@@ -157,7 +168,7 @@ impl Context {
         self.first_after_command = Some(table.benchmark.clone());
         let (command, remarks) = (self.command.clone(), &self.remarks);
         table.setting.clone_from(&self.setting);
-        table.variables = std::mem::take(&mut self.variables);
+        table.variables.clone_from(&self.variables);
         if table.suite == Dialect::Nccl {
             table.benchmark = super::names::from_nccl_program(command.collective.as_deref());
         }

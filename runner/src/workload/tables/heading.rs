@@ -1,6 +1,6 @@
 //! A table's title, and the lines between it and the first row.
 
-use super::{Dialect, Table, TableRow, names, pattern};
+use super::{Dialect, IDLE_RANKS, Table, TableRow, names, pattern};
 use itertools::Itertools;
 
 /// A title's suite and benchmark, and whatever stands before it in the line.
@@ -54,14 +54,19 @@ pub fn annotate(table: &mut Table, line: &str) {
         table.ends.extend(end.map(|found| found[1].to_string()));
     } else if let Some(found) = pattern!(r"^# #processes = (\d+)").captures(line) {
         table.ranks = number(&found[1]);
+        table.traits.insert(IDLE_RANKS, "0idle".into());
+    } else if let Some(found) = pattern!(r"^# \( *(\d+) additional process").captures(line) {
+        table.traits.insert(IDLE_RANKS, format!("{}idle", &found[1]));
     } else if let Some(found) = pattern!(r"^# \( (\d+) groups? of +(\d+) processes").captures(line) {
         table.ranks = number(&found[1]).zip(number(&found[2])).map(|(groups, each)| groups * each);
         // Two groups of four are as many ranks as four groups of two, but another measurement.
         if &found[2] != "2" {
             table.benchmark += &format!("_of_{}", &found[2]);
         }
-    } else if let Some(found) = pattern!(r"^# +Rank +(\d+) .*Pid").captures(line) {
-        table.ranks = table.ranks.max(number(&found[1]).map(|rank| rank + 1));
+    } else if let Some(found) = pattern!(r"^# +Rank +(\d+) +(?:Group +(\d+) )?.*Pid").captures(line) {
+        table.groups.extend(found.get(2).and_then(|group| number(group.as_str())));
+        table.ranks =
+            table.ranks.max(number(&found[1]).map(|rank| (rank + 1).max(table.groups.len() as u64)));
     } else if let Some(found) = pattern!(r"^# (Datatype|Synchronization|Window creation):(.*)").captures(line)
     {
         table.traits.insert(crate::words::intern(&found[1].to_lowercase()), as_word(&found[2]));

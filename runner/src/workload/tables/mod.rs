@@ -36,6 +36,9 @@ words!(
 /// OSU's number of messages in flight, unless it is told another.
 pub const USUAL_WINDOW: u64 = 64;
 
+/// The trait of an IMB table that says how many ranks of its job took no part.
+pub const IDLE_RANKS: &str = "idle ranks";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TableRow {
     pub size: Option<u64>,
@@ -53,6 +56,8 @@ pub struct Table {
     /// Where a command or a remark before it does.
     pub launched_ranks: Option<u64>,
     pub window: Option<u64>,
+    /// The group of each rank, where nccl-tests names them.
+    pub groups: Vec<u64>,
     /// Where the two sides' buffers were, such as `hd` for host and device.
     pub buffers: Option<String>,
     /// Other settings that repeats must share, each with its value as a part of a name.
@@ -68,11 +73,12 @@ pub struct Table {
     pub resolution: f64,
     /// Whether rows went backwards, as when two runs write to one file.
     pub is_jumbled: bool,
+    pub ends_within_a_row: bool,
     /// Whether the same launch of IMB went on to another table.
     pub is_continued: bool,
     /// The last line before it that spoke of nodes or a launcher.
     pub setting: String,
-    /// The MPI's variables that were set since the table before it.
+    /// The MPI's variables that its log sets anywhere, as they stood before it.
     pub variables: BTreeMap<String, String>,
     /// The largest size that it was to measure, for a program that prints no closing line.
     pub last_size: Option<u64>,
@@ -98,6 +104,8 @@ impl Table {
             ranks: None,
             launched_ranks: None,
             window: None,
+            groups: Vec::new(),
+            ends_within_a_row: false,
             buffers: None,
             traits: BTreeMap::new(),
             ends: Vec::new(),
@@ -129,6 +137,12 @@ impl Table {
         self.ends.len() > 1
             && self.ends.iter().sorted().eq(other.ends.iter().sorted())
             && self.ends != other.ends
+    }
+
+    /// The ranks of one collective, where several ran side by side.
+    pub fn group_size(&self) -> Option<usize> {
+        let first = self.groups.first().filter(|_| !self.groups.iter().all_equal())?;
+        Some(self.groups.iter().filter(|group| *group == first).count())
     }
 
     pub fn is_on_host(&self) -> bool {

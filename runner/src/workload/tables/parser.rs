@@ -18,6 +18,7 @@ pub fn parse_lines<'a>(lines: impl IntoIterator<Item = (usize, &'a str)>) -> Vec
         parser.read(number, &prefix::plain(line.trim_end_matches('\n')), line.ends_with('\n'));
     }
     for table in &mut parser.tables {
+        parser.context.complete(table);
         if let Some(places) = table.buffers.as_ref().filter(|_| !table.is_on_host()) {
             table.benchmark += &format!("_{places}");
         }
@@ -187,6 +188,12 @@ impl Voice {
             let groups = has_groups.then_some(&mut self.groups_in_row);
             add(&mut tables[*table], reading, line.number, resolution, groups);
             is_row = true;
+        }
+        let may_be_a_row = !self.open.is_empty()
+            && line.text.bytes().all(|byte| byte.is_ascii_digit() || b". \t".contains(&byte));
+        if !line.is_terminated && !is_row && may_be_a_row && !line.text.trim().is_empty() {
+            let table = self.table(tables);
+            table.ends_within_a_row = !table.is_whole();
         }
         is_row
     }

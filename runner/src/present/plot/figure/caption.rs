@@ -3,7 +3,7 @@
 use super::numbers::Number;
 use super::selection::Selection;
 use crate::diagnose::CellResult;
-use crate::model::{Average, Kind, Spacing, varying};
+use crate::model::{Average, Code, Consequence, Kind, Spacing, varying};
 use crate::present::plot::curves::shortfall;
 use crate::text::{count, some_of};
 use itertools::Itertools;
@@ -101,7 +101,19 @@ fn warnings(selection: &Selection, numbers: &[Number]) -> Vec<String> {
     let beyond = numbers.iter().filter(|number| number.lies_beyond(ends)).count();
     let is_truncated = selection.kind == Kind::Bars
         && (ends[0].is_some_and(|low| low > 0.0) || wanted.scale == Some(Spacing::Log));
+    let in_doubt = |&cell: &usize| {
+        let findings = cells[cell]
+            .findings
+            .iter()
+            .filter(|finding| matches!(finding.consequence, Consequence::NoVerdict | Consequence::NoPass));
+        let shown = findings.filter(|finding| {
+            !finding.is(Code::CutShort) && selection.benchmarks.iter().any(|name| finding.bears_on(name))
+        });
+        let codes = shown.map(|finding| &finding.code).unique().join(", ");
+        (!codes.is_empty()).then(|| format!("{} ({codes})", label(&cells[cell])).trim_start().to_string())
+    };
     let sentences = [
+        listed("In doubt", selection.chosen.iter().filter_map(in_doubt).collect()),
         listed("Cut short", selection.chosen.iter().filter_map(cut_short).collect()),
         listed("Broken, so not drawn", broken.map(bracketed).collect()),
         listed("Not compared", uncompared.map(bracketed).collect()),

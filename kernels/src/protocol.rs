@@ -41,6 +41,8 @@ kinds! {
     Done = "done",
     Absent = "absent",
     Abandoned = "abandoned",
+    // The job script, in raw/hooks.
+    Hook = "hook",
     // The job script, in a launch's output.
     Start = "start",
     Stop = "stop",
@@ -52,6 +54,7 @@ kinds! {
     Env = "env",
     Mount = "mount",
     Program = "program",
+    Digest = "digest",
     Traffic = "traffic",
     Probed = "probed",
     Exit = "exit",

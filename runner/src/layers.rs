@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 /// Lowest first. A module imports only from earlier rows, so none knows its neighbours and no cycle can form.
 const LAYERS: &[&[&str]] = &[
-    &["protocol", "shell", "text"],
-    &["error"],
+    &["protocol", "text"],
+    &["error", "shell"],
     &["files", "process", "words"],
     &["model"],
     &["stats"],

@@ -13,17 +13,105 @@ pub fn quote(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Text for the place after `code`, which may have opened a quote.
-pub fn quote_after(code: &str, text: &str) -> String {
-    let is_closed_by = |mark: &str| shlex::split(&format!("{code}{mark}")).is_some();
-    if is_closed_by("") {
-        quote(text).into()
-    } else if is_closed_by("'") {
-        text.replace('\'', r"'\''")
-    } else {
-        ["\\", "\"", "$", "`"]
-            .iter()
-            .fold(text.into(), |text, special| text.replace(special, &format!("\\{special}")))
+/// Where in a shell line a placeholder stands.
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    Substitution,
+    Backticks,
+    DoubleQuotes { is_script: bool },
+    SingleQuotes { is_script: bool },
+}
+
+/// The constructs that are open after `code`, the innermost last. A script is the argument of `-c` or `eval`.
+fn open_after(code: &str) -> Vec<Within> {
+    let (mut open, mut chars) = (Vec::new(), code.char_indices());
+    while let Some((place, char)) = chars.next() {
+        let before = &code[..place];
+        let is_script =
+            || before.ends_with(' ') && before.split_whitespace().next_back().is_some_and(takes_script);
+        match (open.last(), char) {
+            (Some(Within::SingleQuotes { .. }), '\'')
+            | (Some(Within::DoubleQuotes { .. }), '"')
+            | (Some(Within::Substitution), ')')
+            | (Some(Within::Backticks), '`') => _ = open.pop(),
+            (Some(Within::SingleQuotes { .. }), _) => {}
+            (_, '\\') => _ = chars.next(),
+            (_, '`') => open.push(Within::Backticks),
+            (_, '(') if before.ends_with('$') => open.push(Within::Substitution),
+            (Some(Within::DoubleQuotes { .. }), _) => {}
+            (_, '(') => open.push(Within::Substitution),
+            (_, '#') if before.is_empty() || before.ends_with([' ', '\n']) => {
+                _ = chars.find(|(_, c)| *c == '\n')
+            }
+            (_, '"') => open.push(Within::DoubleQuotes { is_script: is_script() }),
+            (_, '\'') => open.push(Within::SingleQuotes { is_script: is_script() }),
+            _ => {}
+        }
+    }
+    open
+}
+
+/// Whether the next word is shell code: after `eval`, or a shell's `-c`.
+pub fn takes_script(word: &str) -> bool {
+    word == "eval"
+        || (word.starts_with('-') && word.ends_with('c') && word.len() <= 4 && !word.starts_with("--"))
+}
+
+/// If `code` ends within a here-document: whether that expands variables. Also returns the code outside such documents.
+fn here_document(code: &str) -> (Option<bool>, String) {
+    let (mut open, mut outside): (Option<(&str, bool)>, _) = (None, String::new());
+    for line in code.split_inclusive('\n') {
+        if open.is_some() {
+            open = open.filter(|(end, _)| line.trim() != *end);
+            continue;
+        }
+        outside += line;
+        let after =
+            line.split_once("<<").filter(|(_, after)| line.ends_with('\n') && !after.starts_with('<'));
+        let word = after.and_then(|(_, after)| after.trim_start_matches('-').split_whitespace().next());
+        open = word.map(|word| (word.trim_matches(['\'', '"', '\\']), !word.contains(['\'', '"', '\\'])));
+    }
+    (open.map(|(_, expands)| expands), outside)
+}
+
+/// A shell line that takes values as text. One that is not a plain word reaches it in a variable, so however the line
+/// is written, the value is never part of its code.
+#[derive(Default)]
+pub struct Values(Vec<String>);
+
+impl Values {
+    /// What stands for `value` after `code`.
+    pub fn spell(&mut self, code: &str, value: &str) -> String {
+        let (document, code) = here_document(code);
+        if quote(value) == value || (document == Some(false) && !value.contains('\n')) {
+            return value.into();
+        }
+        let name = format!("MPIMATRIX_VALUE_{}", &crate::text::digest(value)[..12]);
+        self.0.push(format!("export {name}={}; ", quote(value)));
+        let variable = format!("${{{name}}}");
+        let in_script = |mark| {
+            let script = code.rsplit(mark).next().unwrap_or_default();
+            match open_after(script).last() {
+                Some(Within::DoubleQuotes { .. }) => variable.clone(),
+                Some(Within::SingleQuotes { .. }) => format!(r#"'"{variable}"'"#),
+                _ => format!(r#""{variable}""#),
+            }
+        };
+        match open_after(&code).last() {
+            _ if document.is_some() => variable,
+            Some(Within::SingleQuotes { is_script: true }) => in_script('\''),
+            Some(Within::DoubleQuotes { is_script: true }) => {
+                in_script('"').replace('"', r#"\""#).replace('$', r"\$")
+            }
+            Some(Within::SingleQuotes { .. }) => format!(r#"'"{variable}"'"#),
+            Some(Within::DoubleQuotes { .. }) => variable,
+            _ => format!(r#""{variable}""#),
+        }
+    }
+
+    /// The line, after the assignments that it needs.
+    pub fn before(self, line: &str) -> String {
+        self.0.iter().unique().join("") + line
     }
 }
 
@@ -103,11 +191,27 @@ mod tests {
         }
 
         #[test]
-        fn text_stays_text_within_quotes(text in r#"[ -~'"$`\\]{0,12}"#, mark in "['\"]?") {
-            let code = format!("printf %s {mark}a");
-            let line = format!("{code}{}{mark}", quote_after(&code, &text));
-            let output = std::process::Command::new("bash").args(["-c", &line]).output().unwrap();
-            prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("a{text}"));
+        fn a_value_stays_text_wherever_it_stands(text in r#"[ -~'"$`\\]{0,12}"#) {
+            for (code, rest) in [
+                ("printf %s a", ""),
+                ("printf %s 'a", "'"),
+                (r#"printf %s "a"#, r#"""#),
+                (r#"printf %s "$(printf %s a"#, r#")""#),
+                (r#"printf %s "$(printf %s "a"#, r#"")""#),
+                ("# it's\nprintf %s \"`printf %s a", "`\""),
+                ("cat <<END\na", "\nEND"),
+                ("cat <<'END'\na", "\nEND"),
+                (": <<END\nit's\nEND\nprintf %s a", ""),
+                ("bash -c 'printf %s a", "'"),
+                (r#"eval "printf %s a"#, r#"""#),
+                (r#"sh -c "printf %s 'a"#, r#"'""#),
+            ] {
+                let mut values = Values::default();
+                let line = format!("{code}{}{rest}", values.spell(code, &text));
+                let output = std::process::Command::new("bash").args(["-c", &values.before(&line)]).output().unwrap();
+                let printed = String::from_utf8(output.stdout).unwrap();
+                prop_assert_eq!(printed.trim_end_matches('\n'), format!("a{text}"), "{}", line);
+            }
         }
     }
 }

@@ -116,6 +116,7 @@ pub fn run_all(world: &World, options: &Options) -> Result<(), Unfit> {
         path.report(world);
     }
     if let Some(turns) = &mut turns {
+        turns.check_helpers()?;
         turns.pass();
         path.add(show_transport(world, &nodes, options, turns));
         path.report(world);

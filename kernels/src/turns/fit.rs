@@ -2,7 +2,7 @@
 
 use crate::evidence::{allowed_cpus, boot_id};
 use crate::world::World;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The share of a node's free memory that all worlds' buffers may take.
 const MEMORY_SHARE: f64 = 0.8;
@@ -10,6 +10,9 @@ const MEMORY_SHARE: f64 = 0.8;
 const IDLE_SHARE: f64 = 0.1;
 /// Over less waiting than this, a thread's one-off work could pass for spinning.
 const LEAST_WAIT: Duration = Duration::from_millis(50);
+/// Four of a quota's usual periods.
+const PROBE: Duration = Duration::from_millis(400);
+const WHOLE_CPU: f64 = 0.95;
 
 /// Ranks that share a CPU need a scheduler's time slice for each message, which is longer than a turn.
 pub fn shared_cpus(world: &World) -> Option<String> {
@@ -36,15 +39,35 @@ pub fn too_little_memory(meminfo: &str, needed: usize) -> Option<String> {
     })
 }
 
+pub fn cpu_time(clock: libc::clockid_t) -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live timespec.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 /// CPU time that this process has used outside the calling thread.
 pub fn background_cpu_time() -> Duration {
-    let read = |clock| {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the pointer is to a live timespec.
-        unsafe { libc::clock_gettime(clock, &mut time) };
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID).saturating_sub(cpu_time(libc::CLOCK_THREAD_CPUTIME_ID))
+}
+
+/// Collective. Where a container hides its quota or its helpers, all ranks spin to see whether each gets a whole CPU.
+pub fn starved_of_cpu(world: &World) -> Option<String> {
+    let is_hidden = std::env::var_os("MPIMATRIX_IN_CONTAINER").is_some()
+        && !(super::quota::is_visible() && super::helpers::are_visible());
+    if world.max(f64::from(u8::from(is_hidden))) == 0.0 {
+        return None;
+    }
+    let spin = || {
+        let (began, used) = (Instant::now(), cpu_time(libc::CLOCK_THREAD_CPUTIME_ID));
+        while began.elapsed() < PROBE {}
+        let share =
+            (cpu_time(libc::CLOCK_THREAD_CPUTIME_ID) - used).as_secs_f64() / began.elapsed().as_secs_f64();
+        -world.max(-share)
     };
-    read(libc::CLOCK_PROCESS_CPUTIME_ID).saturating_sub(read(libc::CLOCK_THREAD_CPUTIME_ID))
+    // Once may be somebody else's process.
+    let share = Some(spin()).filter(|share| *share < WHOLE_CPU).map(|_| spin())?;
+    (share < WHOLE_CPU).then(|| format!("a rank gets only {:.0}% of a CPU", 100.0 * share))
 }
 
 /// A progress thread that spins would take its CPU from the world whose turn it is.

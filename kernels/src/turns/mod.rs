@@ -4,12 +4,15 @@
 //! keeps them on the same size whatever their speed.
 
 mod fit;
+mod helpers;
+mod quota;
 mod ring;
 
 use crate::options::Company;
 use crate::protocol::Kind;
 use crate::record::{record, silence};
 use crate::world::{Nodes, World};
+use helpers::Helpers;
 use ring::Ring;
 use std::fs::File;
 use std::io::{self, Write};
@@ -23,6 +26,7 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 pub struct Turns<'a> {
     world: &'a World,
     ring: Ring,
+    helpers: Helpers,
     waited: Duration,
     used_while_waiting: Duration,
 }
@@ -78,9 +82,13 @@ impl<'a> Turns<'a> {
         let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
         let is_misplaced = nodes.ranks_beside(world.rank) != ranks_here[company.place];
         let objection = fit::shared_cpus(world)
+            .or(quota::too_small(world))
             .or_else(|| fit::too_little_memory(&meminfo, buffer_bytes * ranks_here.iter().sum::<usize>()))
             .or_else(|| is_misplaced.then(|| "its ranks are not on the nodes that were asked for".into()));
         agree(world, objection)?;
+        let mut helpers = Helpers::find();
+        agree(world, helpers.busy_at_start())?;
+        agree(world, fit::starved_of_cpu(world))?;
 
         let joined = Ring::join(&company.name, company.place, rank_on_node, &ranks_here);
         let unreachable = |error| format!("it cannot reach the other worlds' ranks on its node: {error}");
@@ -91,7 +99,7 @@ impl<'a> Turns<'a> {
         }
         let failure = ring.await_first_turn(idler(world, LONGEST_WAIT_TO_START)).err();
         agree(world, failure.map(|error| format!("the other worlds did not join: {error}")))?;
-        Ok(Self { world, ring, waited: Duration::ZERO, used_while_waiting: Duration::ZERO })
+        Ok(Self { world, ring, helpers, waited: Duration::ZERO, used_while_waiting: Duration::ZERO })
     }
 
     /// Lets every other world have a turn.
@@ -107,8 +115,14 @@ impl<'a> Turns<'a> {
         self.used_while_waiting += fit::background_cpu_time().saturating_sub(used);
     }
 
-    pub fn check_idleness(&self) -> Result<(), Unfit> {
-        agree(self.world, fit::busy_while_waiting(self.used_while_waiting, self.waited))
+    pub fn check_idleness(&mut self) -> Result<(), Unfit> {
+        let of_helpers = self.helpers.is_due().then(|| self.helpers.busy_so_far()).flatten();
+        agree(self.world, fit::busy_while_waiting(self.used_while_waiting, self.waited).or(of_helpers))
+    }
+
+    /// For the time since `check_idleness` last looked.
+    pub fn check_helpers(&mut self) -> Result<(), Unfit> {
+        agree(self.world, self.helpers.busy_so_far())
     }
 
     /// Has the rank wrapper read each node's traffic counters before and after `send`. Within a turn,

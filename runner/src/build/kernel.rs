@@ -47,7 +47,9 @@ const SOURCES: &[(&str, &str)] = sources![
     "src/sweep/traits.rs",
     "src/timing.rs",
     "src/turns/fit.rs",
+    "src/turns/helpers.rs",
     "src/turns/mod.rs",
+    "src/turns/quota.rs",
     "src/turns/ring.rs",
     "src/world.rs",
 ];

@@ -13,7 +13,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: SourceFlags,
     /// Holds each step's campaign; give the same command again to resume
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: PathBuf,
     /// A commit or value that is known to be good [default: the first of --values]
     #[arg(long, required_unless_present = "values")]

@@ -6,7 +6,7 @@ use crate::ingest::sweep::as_launched;
 use crate::judge::{RESULT_FORMAT, Summary, overlap};
 use crate::note;
 use crate::present::{self, results, table::Table, views};
-use crate::store::Campaign;
+use crate::store::{Campaign, outputs};
 use itertools::{Itertools, izip};
 use std::path::PathBuf;
 
@@ -26,17 +26,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let [dir] = &arguments.dirs[..] else { return several(arguments) };
     let campaign = Campaign::open(dir)?;
     let summary = Summary::of(&as_launched(&campaign)?)?;
-    arguments.elsewhere.write(&campaign.folder, arguments.json, |folder| {
-        results::collect(folder, &summary)?;
+    let write = |folder: &std::path::Path| results::collect(folder, &summary);
+    if let Some(folder) = arguments.elsewhere.write(&campaign, &campaign.folder, arguments.json, write)? {
         note!("Wrote results.csv, results.parquet and summary.json in {}", folder.display());
-        Ok(())
-    })?;
+    }
     present::show(arguments.json, &summary, || views::cells(&summary.cells).terminal(200))
 }
 
 fn several(Arguments { dirs, json, elsewhere }: &Arguments) -> Result<()> {
     let campaigns = dirs.iter().map(|dir| Campaign::open(dir)).collect::<Result<Vec<_>>>()?;
-    let folder = elsewhere.outside_campaigns()?.ok_or_else(|| {
+    let folder = elsewhere.folder().ok_or_else(|| {
         Error::input(
             "the table of several campaigns belongs to none of them",
             "name a folder for it with -o DIR",
@@ -52,7 +51,10 @@ fn several(Arguments { dirs, json, elsewhere }: &Arguments) -> Result<()> {
     let names = campaigns.iter().map(Campaign::name).collect_vec();
     let names = if names.iter().all_unique() { names } else { paths };
     let named = || names.iter().zip(&summaries);
-    results::write_tables(folder, &named().map(|(name, own)| (Some(&**name), &own.cells[..])).collect_vec())?;
+    let cells = named().map(|(name, own)| (Some(&**name), &own.cells[..])).collect_vec();
+    outputs::write_into(folder, &campaigns.iter().collect_vec(), |folder| {
+        results::write_tables(folder, &cells)
+    })?;
     note!("Wrote results.csv and results.parquet in {}", folder.display());
     let by_name: indexmap::IndexMap<_, _> = named().collect();
     present::show(*json, &serde_json::json!({"format": RESULT_FORMAT, "campaigns": by_name}), || {

@@ -16,7 +16,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: SourceFlags,
     /// Keep the logs here [default: a new folder, removed if all is well]
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: Option<PathBuf>,
     #[command(flatten)]
     placement: Placement,

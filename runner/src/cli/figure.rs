@@ -17,7 +17,7 @@ pub struct Arguments {
     /// The campaign's folder
     dir: PathBuf,
     /// The file to write; its numbers go beside it as CSV [default: DIR/figures/BENCHMARK-PRESET.svg]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = super::flags::destination())]
     output: Option<PathBuf>,
     /// What to show of the rounds: trimmed, mean or median
     #[arg(long, default_value = "trimmed")]

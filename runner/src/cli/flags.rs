@@ -8,8 +8,9 @@ use crate::note;
 use crate::present::check_files::CheckFiles;
 use crate::run::Source;
 use crate::stats::Verdict;
-use crate::store::{Campaign, Criteria};
+use crate::store::{Campaign, Criteria, outputs};
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
@@ -19,6 +20,14 @@ pub struct Folder {
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+/// Reads every flag that names a place to write.
+pub fn destination() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        let checked = outputs::require_outside_evidence(&path);
+        checked.map(|()| path).map_err(|error| format!("{}; {}", error.message, error.remedy))
+    })
 }
 
 pub fn definition(text: &str) -> Result<(String, String), &'static str> {
@@ -84,33 +93,33 @@ impl OtherTerms {
 #[derive(Args)]
 pub struct Elsewhere {
     /// Write into this folder instead of the campaign's
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = destination())]
     output: Option<PathBuf>,
 }
 
 impl Elsewhere {
-    /// The folder that was named, for files that must not pass for a campaign's own.
-    pub fn outside_campaigns(&self) -> Result<Option<&Path>> {
-        match self.output.as_deref() {
-            Some(folder) if Campaign::exists(folder) => Err(Error::input(
-                format!("{} is a campaign, whose own results these would replace", folder.display()),
-                "name another folder with -o",
-            )),
-            folder => Ok(folder),
-        }
+    pub fn folder(&self) -> Option<&Path> {
+        self.output.as_deref()
     }
 
-    /// Where the result is also printed, a campaign that one may only read costs just the files.
-    pub fn write<T>(
-        &self,
-        usual: &Path,
+    /// Returns the folder that was written. Where the result is also printed, a campaign that one may only read costs just the files.
+    pub fn write<'a>(
+        &'a self,
+        campaign: &Campaign,
+        usual: &'a Path,
         is_printed: bool,
-        write: impl FnOnce(&Path) -> Result<T>,
-    ) -> Result<Option<T>> {
+        write: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<Option<&'a Path>> {
+        if let Some(folder) = self.folder() {
+            let is_usual = folder.canonicalize().is_ok_and(|real| real == usual);
+            let written =
+                if is_usual { write(folder) } else { outputs::write_into(folder, &[campaign], write) };
+            return written.map(|()| Some(folder));
+        }
         let nearest = usual.ancestors().find(|folder| folder.exists()).unwrap_or(usual);
         let is_read_only = || nix::unistd::access(nearest, nix::unistd::AccessFlags::W_OK).is_err();
-        match write(self.output.as_deref().unwrap_or(usual)) {
-            Err(mut error) if self.output.is_none() && error.is_of_writing && is_read_only() => {
+        match write(usual) {
+            Err(mut error) if error.is_of_writing && is_read_only() => {
                 error.remedy = "write the files elsewhere with -o DIR".into();
                 if !is_printed {
                     return Err(error);
@@ -118,7 +127,7 @@ impl Elsewhere {
                 note!("Note: {error}; {}", error.remedy);
                 Ok(None)
             }
-            written => written.map(Some),
+            written => written.map(|()| Some(usual)),
         }
     }
 }
@@ -143,7 +152,7 @@ pub struct Look {
 #[derive(Args)]
 pub struct Page {
     /// Write the HTML report to this file
-    #[arg(long, short = 'o', visible_alias = "output", value_name = "FILE")]
+    #[arg(long, short = 'o', visible_alias = "output", value_name = "FILE", value_parser = destination())]
     pub html: Option<PathBuf>,
     /// A folder whose templates replace the built-in ones of the same name
     #[arg(long, value_name = "DIR")]
@@ -186,13 +195,13 @@ pub struct Judging {
     #[arg(long)]
     pub json: bool,
     /// Write JUnit XML to FILE, or print it
-    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-", value_parser = destination())]
     pub junit: Option<PathBuf>,
     /// Write Markdown to FILE, or print it
-    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-", value_parser = destination())]
     pub markdown: Option<PathBuf>,
     /// Write verdicts, values and the time of the check to FILE, for node_exporter's textfile collector
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = destination())]
     pub prometheus: Option<PathBuf>,
     #[command(flatten)]
     pub tolerance: Tolerance,

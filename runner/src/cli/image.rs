@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
     /// The image to make; its definition goes beside it [default: images/OS-MPI.sif]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = super::flags::destination())]
     output: Option<PathBuf>,
     /// Write the definition, and do not build it
     #[arg(long)]

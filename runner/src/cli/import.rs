@@ -15,7 +15,7 @@ pub struct Arguments {
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// The campaign to add to, made if need be
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: PathBuf,
     /// What these files were measured on, such as target=host; for a table, also its benchmark, unit or better
     #[arg(long, value_name = "AXIS=VALUE", num_args = 1..)]

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 #[derive(Args)]
 pub struct Arguments {
     /// The file to write, or - to print it
-    #[arg(short, long, value_name = "FILE", default_value = "mpimatrix.yaml")]
+    #[arg(short, long, value_name = "FILE", default_value = "mpimatrix.yaml", value_parser = super::flags::destination())]
     output: PathBuf,
     /// An image to use, besides those found in . and ./images
     #[arg(long, value_name = "PATH")]

@@ -17,7 +17,7 @@ pub struct Arguments {
     #[arg(required = true, num_args = 2..)]
     dirs: Vec<PathBuf>,
     /// The new campaign's folder
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: PathBuf,
     /// The new axis that tells them apart, such as site or date
     #[arg(long, value_name = "NAME")]

@@ -106,7 +106,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for each command into a folder
     Man {
-        #[arg(short, long, value_name = "DIR")]
+        #[arg(short, long, value_name = "DIR", value_parser = flags::destination())]
         output: Option<PathBuf>,
     },
 }

@@ -15,7 +15,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: SourceFlags,
     /// The new campaign's folder
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]

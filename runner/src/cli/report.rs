@@ -48,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             return Err(Error::input(message, "drop --where, --baseline and --margin"));
         }
         let result = SweepResult::of(&campaign)?;
-        let path = arguments.write(&campaign.folder, |folder| {
+        let path = arguments.write(&campaign, &campaign.folder, |folder| {
             sweep::write_all(folder, &campaign.manifest, &result, &templates)
         })?;
         return present::show(is_json, &result, || {
@@ -61,13 +61,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let usual = if view.is_whole() {
         campaign.folder.clone()
     } else {
-        arguments.elsewhere.outside_campaigns()?;
         campaign.folder.join("views").join(view.name())
     };
     let cells = diagnose::cells(&campaign)?;
     let summary = view.judge(&mut campaign.manifest, cells)?;
     let average = arguments.look.average;
-    let path = arguments.write(&usual, |folder| {
+    let path = arguments.write(&campaign, &usual, |folder| {
         report::write_for(arguments.preset, folder, &campaign, &summary, &templates, average)
     })?;
     let terminal = || views::campaign(&summary, &answers(&summary, &campaign.manifest));
@@ -78,10 +77,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 impl Arguments {
     /// Returns the line that says where the report is.
-    fn write(&self, usual: &Path, write: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<String> {
+    fn write(
+        &self,
+        campaign: &Campaign,
+        usual: &Path,
+        write: impl FnOnce(&Path) -> Result<PathBuf>,
+    ) -> Result<String> {
         let is_printed = self.folder.json || self.format.is_some();
-        let page = self.elsewhere.write(usual, is_printed, write)?;
-        let path = page.map(|page| format!("Report: {}", page.display())).unwrap_or_default();
+        let folder = self.elsewhere.write(campaign, usual, is_printed, |folder| write(folder).map(drop))?;
+        let path = folder
+            .map(|folder| format!("Report: {}", folder.join("report.html").display()))
+            .unwrap_or_default();
         if is_printed && !path.is_empty() {
             note!("{path}");
         }

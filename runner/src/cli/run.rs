@@ -23,7 +23,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: SourceFlags,
     /// The new campaign's folder, which the nodes must see [default: NAME-DATE-TIME]
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: Option<PathBuf>,
     /// Add the campaign to this folder of nights, and check it against the recent ones that passed
     #[arg(long, value_name = "DIR", conflicts_with_all = ["output", "against"])]

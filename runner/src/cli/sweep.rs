@@ -24,7 +24,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: SourceFlags,
     /// The new sweep's folder, which the nodes must see [default: NAME-DATE-TIME]
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: Option<PathBuf>,
     /// So many nodes: the first of slurm.nodelist, or without that any of the partition
     #[arg(long, value_name = "N")]

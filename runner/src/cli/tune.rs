@@ -20,7 +20,7 @@ pub struct Arguments {
     /// An image file or folder, an address such as docker://NAME, or a name in the runtime's own store
     image: String,
     /// The new folder, which the nodes must see [default: tune-DATE-TIME]
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::flags::destination())]
     output: Option<PathBuf>,
     /// The container runtime, by name or path [default: the first that can run the image]
     #[arg(long)]

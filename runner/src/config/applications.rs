@@ -3,7 +3,7 @@
 use super::{Check, Fault, require};
 use crate::error::choose_from;
 use crate::model::{
-    Application, Cell, Image, Kernel, Matrix, Mpi, PrintedMetric, Scheduler, Unit, placeholders,
+    AllowedExit, Application, Cell, Image, Kernel, Matrix, Mpi, PrintedMetric, Scheduler, Unit, placeholders,
 };
 use crate::words::is_plain_name;
 use crate::workload::compile_pattern;
@@ -53,6 +53,18 @@ pub fn check(matrix: &Matrix) -> Check {
             "give it another",
         )?;
         check_command(&application.command.0, &under("command"))?;
+        for text in &application.allowed_exits {
+            let (path, remedy) =
+                (under("allowed_exits"), "write an exit status, a signal such as SIGSEGV, or `hang`");
+            require(AllowedExit::named(text).is_some(), &path, format!("`{text}` is no way to end"), remedy)?;
+            let message = "without `success`, such an end cannot be told from a failure";
+            require(
+                application.success.is_some(),
+                &path,
+                message,
+                "add `success`, with a line that a sound run prints last",
+            )?;
+        }
         application
             .success
             .iter()

@@ -2,6 +2,7 @@
 
 mod applications;
 mod axis_values;
+mod definitions;
 mod expand;
 mod expectations;
 mod figures;
@@ -61,15 +62,7 @@ fn require(holds: bool, path: &[&str], message: impl Into<String>, remedy: impl 
 pub fn load(file: &Path, definitions: &[(String, String)]) -> Result<Expanded> {
     refuse_image(file)?;
     let mut document = Document::read(file)?;
-    for (name, value) in definitions {
-        if !document.define(name, value) {
-            let message = format!("{} has no `{{{name}}}`", file.display());
-            return Err(Error::input(
-                message,
-                format!("write \"{{{name}}}\" in a value, where it should go"),
-            ));
-        }
-    }
+    definitions::define(&mut document, definitions)?;
     interpret(&document)
 }
 

@@ -227,13 +227,44 @@ fn a_definition_is_a_list_where_the_key_takes_one() {
     let yaml = "mpi: {a: {modules: [base, '{more}'], env: {X: '{nodes}'}}}\nmatrix: {nodes: '{nodes}'}\nsizes: '{sizes}'
 hooks: {before_job: '{hook}'}";
     let mut document = Document::parse("m.yaml".as_ref(), yaml.into()).unwrap();
-    for (name, value) in
-        [("more", "[b, c]"), ("nodes", "[1,2]"), ("sizes", "[8, 1..2]"), ("hook", "[ -e x ]")]
-    {
-        document.define(name, value);
-    }
+    let values = [("more", "[b, c]"), ("nodes", "[1,2]"), ("sizes", "[8, 1..2]"), ("hook", "[ -e x ]")];
+    definitions::define(&mut document, &values.map(|(name, value)| (name.into(), value.into()))).unwrap();
     let Expanded { matrix, cells, .. } = interpret(&document).unwrap();
     assert_eq!((cells.len(), matrix.message_sizes()), (2, vec![1, 2, 8]));
     assert_eq!((matrix.mpi["a"].modules.join(" "), &*matrix.mpi["a"].env["X"]), ("base b c".into(), "[1,2]"));
     assert_eq!(matrix.hooks.before_job, ["[ -e x ]"]);
+}
+
+#[test]
+fn defined_and_axis_values_stay_text() {
+    let yaml = r#"mpi: {a: {setup: ['branch=own; printf "%s|" {branch} ${branch} "$(echo {flavor})"']}}
+axes: {flavor: ['a;echo run']}
+hooks: {before_job: 'printf "%s|" {branch}'}
+applications: {app: {command: "sh -c 'printf \"%s|\" {branch} {flavor} \"$0\"' {branch}/x"}}"#;
+    let mut document = Document::parse("m.yaml".as_ref(), yaml.into()).unwrap();
+    definitions::define(&mut document, &[("branch".into(), "x $(echo run)'".into())]).unwrap();
+    let Expanded { matrix, cells, .. } = interpret(&document).unwrap();
+    let setup = matrix.setup(crate::model::Scheduler::Local, &cells[0].axes);
+    let printed = |words: &[String]| {
+        String::from_utf8(std::process::Command::new("sh").args(words).output().unwrap().stdout).unwrap()
+    };
+    assert_eq!(printed(&["-c".into(), setup.mpi.setup[0].clone()]), "x $(echo run)'|own|a;echo run|");
+    assert_eq!(printed(&["-c".into(), matrix.hooks.before_job[0].clone()]), "x $(echo run)'|");
+    assert_eq!(
+        printed(&setup.applications["app"].command.0[1..]),
+        "x $(echo run)'|a;echo run|x $(echo run)'/x|"
+    );
+}
+
+#[test]
+fn a_name_has_one_id_however_it_is_composed() {
+    let id = |key: &str, value: &str| {
+        let yaml = format!("mpi: {{{key}: {{}}}}\nmatrix: {{mpi: {value}}}");
+        interpret(&Document::parse("m.yaml".as_ref(), yaml).unwrap()).unwrap().cells.remove(0).id
+    };
+    let composed = id("caf\u{e9}", "caf\u{e9}");
+    assert_eq!(
+        [id("cafe\u{301}", "cafe\u{301}"), id("caf\u{e9}", "cafe\u{301}")],
+        [composed.clone(), composed]
+    );
 }

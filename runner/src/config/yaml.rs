@@ -8,6 +8,7 @@ use serde_saphyr::{Location, Spanned};
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use unicode_normalization::UnicodeNormalization;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_NODES: usize = 300_000;
@@ -94,11 +95,6 @@ impl Document {
         self.root.collect_texts(&[], &mut texts);
         texts
     }
-
-    /// Fills in `{name}` throughout, and says whether it occurred.
-    pub fn define(&mut self, name: &str, value: &str) -> bool {
-        self.root.replace(&format!("{{{name}}}"), value)
-    }
 }
 
 impl Node {
@@ -132,32 +128,6 @@ impl Node {
             }
         }
     }
-
-    fn replace(&mut self, placeholder: &str, value: &str) -> bool {
-        let mut found = false;
-        match &mut self.value {
-            Value::Text(text) if text.contains(placeholder) => {
-                *text = text.replace(placeholder, value);
-                self.items = defined_items(text, &self.span).filter(|_| text.starts_with(value));
-                found = true;
-            }
-            Value::List(items) => items.iter_mut().for_each(|item| found |= item.replace(placeholder, value)),
-            Value::Map(entries) => {
-                entries.iter_mut().for_each(|(_, item)| found |= item.replace(placeholder, value))
-            }
-            _ => {}
-        }
-        found
-    }
-}
-
-/// The items of `[a, b]`, which point at the placeholder. `[ -f x ]` is the shell's.
-fn defined_items(text: &str, span: &Range<usize>) -> Option<Vec<Node>> {
-    if !text.starts_with('[') || text.starts_with("[ ") {
-        return None;
-    }
-    let Value::List(items) = Document::parse("".as_ref(), text.into()).ok()?.root.value else { return None };
-    items.into_iter().map(|item| item.text().is_some().then(|| Node { span: span.clone(), ..item })).collect()
 }
 
 fn syntax_error(error: &serde_saphyr::Error, file: &Path, text: &str) -> Error {
@@ -195,7 +165,8 @@ fn node(parsed: Spanned<Parsed>, source: &str) -> Node {
     let span = span(&parsed.defined);
     let key = |key: Spanned<String>| Node {
         span: self::span(&key.defined),
-        value: Value::Text(key.value),
+        // `é` is one name, however an editor composes it.
+        value: Value::Text(key.value.nfc().collect()),
         items: None,
     };
     let value = match parsed.value {

@@ -3,7 +3,7 @@
 use super::cell::CellResult;
 use super::known::KnownFailures;
 use super::transport::fallback;
-use super::{placement, zeros};
+use super::{application, placement, zeros};
 use crate::model::{
     Axes, Axis, Change, Code, Consequence, Fact, Finding, Matrix, Mode, Pair, Status, Target, Weight,
 };
@@ -26,6 +26,11 @@ pub fn diagnose(matrix: &Matrix, known: &KnownFailures, pairs: &[Pair], cells: &
         found.extend(userns_pattern(known, cell, &by_axes, cells).map(|finding| (index, finding)));
     }
     for pair in pairs {
+        for [own, other] in [[pair.cell, pair.baseline], [pair.baseline, pair.cell]] {
+            found.extend(
+                application::lone_ranks(pair.axis, &cells[own], &cells[other]).map(|finding| (own, finding)),
+            );
+        }
         found.extend(
             second_changes(pair.axis, &cells[pair.cell], &cells[pair.baseline])
                 .into_iter()

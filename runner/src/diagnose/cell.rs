@@ -3,10 +3,11 @@
 use super::identity::{self, Label};
 use super::known::KnownFailures;
 use super::transport::{self, Transports};
-use super::{company, deaths, gather, placement};
+use super::{application, company, deaths, gather, placement};
 use crate::ingest::{Death, Launch, Round};
 use crate::model::{
-    Axes, Bytes, Cell, Code, Consequence, Fact, Facts, Family, Finding, Kernel, Metric, Setup, Status, Weight,
+    Axes, Bytes, Cell, Code, Consequence, Fact, Facts, Family, Finding, Kernel, Metric, Secrets, Setup,
+    Status, Weight,
 };
 use crate::stats::{Row, Series};
 use crate::store::{Build, Manifest};
@@ -119,6 +120,11 @@ impl CellResult {
         let mut seen = Vec::new();
         for (round, launch) in &judged {
             for finding in result.launch_findings(context, round, launch) {
+                let Some(finding) =
+                    application::weigh_repeated_output(finding, context.setup, launch, &launches)
+                else {
+                    continue;
+                };
                 let finding = super::advice::without_what_failed(finding, context.setup);
                 seen.push(finding.code.clone());
                 result.add(Finding { log: Some(launch.log.clone()), ..finding });
@@ -203,6 +209,7 @@ impl CellResult {
             findings.extend(launch.reading.findings.iter().cloned());
             findings.extend(deaths::findings(setup.matrix, launch));
             findings.extend(placement::findings(setup, launch));
+            findings.extend(application::own_threads(setup, launch));
             let texts = [launch.errors.as_str(), &launch.output];
             let known = context.known.recognise(&texts, &self.axes, self.family(), launch.death.is_some());
             // Another mechanism is the label's business only if this one was asked for.
@@ -230,6 +237,15 @@ impl CellResult {
         {
             self.findings
                 .insert(self.findings.partition_point(|known| known.weight <= finding.weight), finding);
+        }
+    }
+
+    /// All of its text may end up in a report that is passed around.
+    pub(super) fn withhold(&mut self, secrets: &Secrets) {
+        let of_findings =
+            self.findings.iter_mut().flat_map(|own| [&mut own.message, &mut own.evidence, &mut own.advice]);
+        for text in of_findings.chain(self.facts.values_mut()).chain([&mut self.command]) {
+            secrets.withhold(text);
         }
     }
 

@@ -13,7 +13,7 @@ fn failed_only_in_company(rounds: &[Round]) -> impl Iterator<Item = (&Round, &La
 }
 
 /// The failures in company that count as the cell's own: a damaged payload, or a death beside worlds with which
-/// it has got through in another round. Memory and the time limit are shared, so their end is nobody's fault.
+/// it has got through in another round. Memory, adapters and the time limit are shared, so their end is nobody's fault.
 pub fn own_failures(rounds: &[Round]) -> Vec<(&Round, &Launch)> {
     let fits = |attempt: &Launch| {
         let mut in_company =
@@ -23,7 +23,7 @@ pub fn own_failures(rounds: &[Round]) -> Vec<(&Round, &Launch)> {
     let is_shared = |attempt: &Launch| match attempt.death {
         Some(Death::OutOfMemory) => true,
         Some(Death::Timeout) => attempt.reading.position.is_some(),
-        _ => attempt.reading.unfit.is_some(),
+        _ => attempt.reading.unfit.is_some() || attempt.reading.finished,
     };
     let deaths = failed_only_in_company(rounds).filter(|(_, attempt)| fits(attempt) && !is_shared(attempt));
     let attempts = rounds.iter().filter_map(|round| Some((round, round.attempt.as_ref()?)));
@@ -35,6 +35,9 @@ fn obstacle(attempt: &Launch) -> String {
     let lines = telling_lines(&[&attempt.errors, &attempt.output], 3);
     let how = match (&attempt.reading.unfit, attempt.death, attempt.reading.position) {
         (Some(reason), ..) => return format!("It declined: {reason}."),
+        _ if attempt.reading.finished => {
+            return "Beside other worlds it fell back to TCP, and alone it did not.".into();
+        }
         (_, Some(Death::OutOfMemory), _) => "ran out of memory",
         (_, _, None) => "did not start",
         (_, Some(Death::Crash), _) => "died",

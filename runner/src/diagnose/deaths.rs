@@ -66,7 +66,15 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
                 "Lower `sizes` or `memory_per_rank`, or ask for more memory. ",
             ),
         };
-        findings.push(Finding::new(code, message, lines(), format!("{advice}{read_more}")));
+        let has_succeeded = launch.is_application && !launch.reading.values.is_empty();
+        let if_usual = if has_succeeded {
+            "It had printed its `success`. If it always ends so, say that in `allowed_exits`. "
+        } else {
+            advice
+        };
+        findings.push(Finding::new(code, message, lines(), format!("{if_usual}{read_more}")));
+    } else if launch.reading.is_ending_allowed {
+        return findings;
     } else if launch.was_stopped {
         findings.push(Finding::new(
             Code::HangAtExit,

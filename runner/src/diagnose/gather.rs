@@ -80,6 +80,9 @@ fn note_launch(launch: &Launch, ranks: u64, facts: &mut Facts) {
         facts.note(Fact::Binding, placement::describe(evidence));
     }
     facts.note(Fact::OfApplication(launch.part.clone(), "program"), &evidence.program);
+    for (what, sum) in evidence.digests.iter().filter(|(what, _)| launch.is_application && *what != "image") {
+        facts.note(Fact::Checksum(format!("{} {what}", launch.part)), sum);
+    }
     for (name, value) in evidence.environments.values().next().into_iter().flatten() {
         facts.note(Fact::Variable(name.clone()), value.as_deref().unwrap_or("(withheld)"));
     }

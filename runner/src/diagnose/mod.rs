@@ -2,6 +2,7 @@
 
 mod across;
 mod advice;
+mod application;
 mod cell;
 mod company;
 mod deaths;
@@ -76,6 +77,11 @@ pub fn cells(campaign: &Campaign) -> Result<Vec<CellResult>> {
     );
     let mut results = first?;
     results.extend(second?);
+    for hook in ingest::failed_hooks(campaign)? {
+        hook.job.cells.iter().for_each(|&cell| results[cell].add(rounds::hook_failed(&hook)));
+    }
     across::diagnose(&manifest.matrix, &known, &manifest.pairs(), &mut results);
+    let secrets = manifest.secrets();
+    results.iter_mut().for_each(|result| result.withhold(&secrets));
     Ok(results)
 }

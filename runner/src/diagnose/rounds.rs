@@ -1,6 +1,6 @@
 //! What shows only over all of a cell's rounds.
 
-use crate::ingest::Round;
+use crate::ingest::{FailedHook, Round};
 use crate::model::{Code, Fact, Facts, Finding};
 use crate::store::Manifest;
 use crate::text::{count, some_of};
@@ -20,7 +20,42 @@ pub fn findings(
         software_changed(facts),
         not_rebooted(manifest, rounds).filter(|_| manifest.matrix.slurm.reboot),
     ];
-    found.into_iter().flatten().collect()
+    found.into_iter().flatten().chain(files_changed(rounds)).collect()
+}
+
+pub fn hook_failed(FailedHook { job, name, line, status }: &FailedHook) -> Finding {
+    Finding::new(
+        Code::HookFailed,
+        format!("The {name} hook failed, so the nodes may not be as it would leave them."),
+        format!("In job {}, its line {line} exited with {status}.", job.name),
+        "Read the job's log under logs/, and do by hand what the hook did not.",
+    )
+}
+
+/// An image or a program that was replaced while the campaign ran.
+fn files_changed(rounds: &[Round]) -> Vec<Finding> {
+    let (mut first_seen, mut findings) = (std::collections::HashMap::new(), Vec::new());
+    for round in rounds {
+        for launch in &round.launches {
+            for (what, sum) in &launch.evidence.digests {
+                let part = (what != "image").then_some(&launch.part);
+                let (first_sum, first_round) = *first_seen.entry((what, part)).or_insert((sum, round.number));
+                if first_sum != sum {
+                    let of_part = part.map(|part| format!(" of {part}")).unwrap_or_default();
+                    let finding = Finding::new(
+                        Code::ChangedMidway,
+                        format!(
+                            "The {what}{of_part} changed between rounds, so the averages mix two builds."
+                        ),
+                        format!("Round {} ran another file than round {first_round}.", round.number),
+                        "Run the campaign again.",
+                    );
+                    findings.push(Finding { benchmark: part.cloned(), ..finding });
+                }
+            }
+        }
+    }
+    findings
 }
 
 fn given_up(rounds: &[Round]) -> Option<Finding> {

@@ -79,6 +79,10 @@ pub struct Evidence {
     pub gpu_drivers: Vec<String>,
     /// The file that an application's command led to.
     pub program: String,
+    /// Whether that has an MPI linked into it.
+    pub has_static_mpi: bool,
+    /// A checksum for each of `image`, `program` and `wrapped program`.
+    pub digests: BTreeMap<String, String>,
     /// How many lines the rank wrappers say they wrote, and how many of those were read.
     pub lines_written: usize,
     pub lines_read: usize,
@@ -128,6 +132,8 @@ impl Evidence {
                     self.after.insert(record.text("host"), counters);
                 }
             }
+            Kind::Digest => drop(self.digests.insert(record.text("of"), record.text("sum"))),
+            Kind::Mpi if record.get("static").is_some() => self.has_static_mpi = true,
             Kind::Mpi => {
                 let version = record.text("version");
                 let version = version.split(", package").next().unwrap_or_default();

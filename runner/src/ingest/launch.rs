@@ -75,7 +75,13 @@ impl Launch {
         };
         let course = launch.read_records(&logs.output);
         launch.was_stopped = matches!(entry.get("ending"), Some("stall" | "timeout" | "flood"));
+        launch.status = course
+            .first_bad_status
+            .filter(|_| launch.status != 0 || launch.is_application)
+            .unwrap_or(launch.status);
         let output = Output {
+            status: launch.status,
+            has_hung: entry.get("ending") == Some("timeout"),
             text: &logs.output,
             errors: &logs.errors,
             files: &logs.files,
@@ -127,10 +133,7 @@ impl Launch {
             _ if course.out_of_memory || says_out_of_memory() => Death::OutOfMemory,
             _ => Death::Crash,
         };
-        self.status = course
-            .first_bad_status
-            .filter(|_| self.status != 0 || self.is_application)
-            .unwrap_or(self.status);
+
         self.death = (!self.reading.finished).then_some(death);
     }
 

@@ -60,6 +60,32 @@ pub fn rounds(campaign: &Campaign, cell: usize) -> Result<(Vec<Round>, Vec<u32>)
     Ok((whole, damaged))
 }
 
+/// The record of each hook that failed after a cell's launches, and has not worked since.
+pub fn failed_hooks(campaign: &Campaign) -> Result<Vec<FailedHook<'_>>> {
+    let (folder, mut failed) = (campaign.folder.join("raw/hooks"), Vec::new());
+    for name in crate::files::names_in(&folder)? {
+        let text = crate::files::read_text(&folder.join(&name))?;
+        let job = campaign
+            .manifest
+            .jobs
+            .iter()
+            .find(|job| name.rsplit_once('.').is_some_and(|(own, _)| own == job.name));
+        let last = records(&text).last().filter(|record| record.get("status") != Some("0"));
+        failed.extend(job.zip(last).map(|(job, record)| {
+            let [name, line, status] = ["name", "line", "status"].map(|key| record.text(key));
+            FailedHook { job, name, line, status }
+        }));
+    }
+    Ok(failed)
+}
+
+pub struct FailedHook<'a> {
+    pub job: &'a crate::model::Job,
+    pub name: String,
+    pub line: String,
+    pub status: String,
+}
+
 struct Reader<'a> {
     campaign: &'a Campaign,
     cell: usize,

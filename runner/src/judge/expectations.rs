@@ -146,7 +146,7 @@ impl Subject<'_> {
         let checked = Checked::new(self.cell, expected, found, outcome_at(best))
             .unless(rare_loss.map(|loss| gate::in_words(&loss, false)))
             .measured(&[&self.cell.id]);
-        let doubt = sample.doubts().next().filter(|_| !self.may_fail);
+        let doubt = sample.objection().filter(|_| !self.may_fail);
         Some(checked.unless(doubt.map(|finding| format!("held back by {}", finding.code))))
     }
 

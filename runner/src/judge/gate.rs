@@ -51,12 +51,20 @@ impl<'a> Sample<'a> {
             .filter(move |finding| finding.bears_on(self.benchmark()))
     }
 
+    /// What keeps it from meeting a limit, where there is no other side that might share a breakage.
+    pub fn objection(self) -> Option<&'a Finding> {
+        let mut broken = with_consequence(self.cell, Consequence::Broken);
+        broken.find(|finding| finding.bears_on(self.benchmark())).or_else(|| self.doubts().next())
+    }
+
     /// What broke in it and not in `other`. Launches that died in this very benchmark count even if both lost some.
     fn breakage_beside(self, other: Self) -> Option<Withholding> {
         let (cell, benchmark) = (self.cell, self.benchmark());
         let mut broken =
             with_consequence(cell, Consequence::Broken).filter(|finding| finding.bears_on(benchmark));
-        let died_in_it = cell.stops.iter().any(|stop| stop.benchmark == benchmark);
+        let program = benchmark.split('.').next();
+        let died_in_it =
+            cell.stops.iter().any(|stop| stop.benchmark == benchmark || Some(&*stop.benchmark) == program);
         let is_unshared =
             |finding: &&Finding| other.cell.findings.iter().all(|theirs| theirs.code != finding.code);
         match broken.find(|finding| died_in_it || is_unshared(finding)) {

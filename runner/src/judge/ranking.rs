@@ -78,7 +78,7 @@ fn mean_of_related(all: &[Estimate]) -> Estimate {
 pub fn doubt(way: &Cells, ways: &[Cells]) -> Option<String> {
     let of_itself = way
         .iter()
-        .find_map(|cell| gate::reservation(cell))
+        .find_map(|cell| gate::reservation(cell).or_else(|| Sample::all_of(cell).find_map(Sample::objection)))
         .map(|finding| format!("{}: {}", finding.code, finding.message));
     let beside = |(cell, other): (&&CellResult, &&CellResult)| {
         Sample::all_of(cell).find_map(|own| {

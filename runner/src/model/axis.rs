@@ -6,6 +6,7 @@ use crate::words::{intern, is_plain_name, same_word};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt::{self, Display};
 use std::str::FromStr;
+use unicode_normalization::UnicodeNormalization;
 
 /// The value of `ranks_per_node` that fills a node.
 pub const ALL_CORES: &str = "all";
@@ -138,7 +139,7 @@ impl Axis {
                 "the {self} name {text:?} is empty or holds a control character; give it a one-line name"
             )),
             Values::Names => {
-                Ok(self.unspoken().filter(|default| same_word(default, text)).unwrap_or(text).into())
+                Ok(self.unspoken().filter(|default| same_word(default, text)).unwrap_or(text).nfc().collect())
             }
         }
     }

@@ -36,6 +36,8 @@ pub enum Fact {
     Recipe(String),
     /// An application's name, and its `command`, `program` or `files`.
     OfApplication(String, &'static str),
+    /// What `cksum` prints for an application's program.
+    Checksum(String),
     /// An imported benchmark, and a setting that its log shows, such as `ranks`.
     OfLog(String, &'static str),
 }
@@ -64,6 +66,7 @@ impl Display for Fact {
             Self::Runtime => "runtime",
             Self::Setting(name) => name,
             Self::Recipe(name) => name,
+            Self::Checksum(name) => return write!(formatter, "{name} checksum"),
             Self::Variable(name) => return write!(formatter, "env {name}"),
             Self::OfApplication(name, part) | Self::OfLog(name, part) => {
                 return write!(formatter, "{name} {part}");
@@ -127,6 +130,10 @@ impl Facts {
         self.0.get(fact).map_or(&[], Vec::as_slice)
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.0.values_mut().flatten()
+    }
+
     pub fn text(&self, fact: &Fact) -> Option<String> {
         self.0.get(fact).map(|values| values.join(" | "))
     }
@@ -144,7 +151,8 @@ impl Facts {
                 Fact::MpiVersion,
                 Fact::FabricLibraries,
             ];
-            let absence_tells = both_ran && !may_be_unknown.contains(fact);
+            let absence_tells =
+                both_ran && !may_be_unknown.contains(fact) && !matches!(fact, Fact::Checksum(_));
             let (before, now) = (old.0.get(fact), self.0.get(fact));
             if before != now && (absence_tells || (before.is_some() && now.is_some())) {
                 changes.push(Change { what: fact.clone(), old: old.text(fact), new: self.text(fact) });

@@ -82,7 +82,28 @@ impl Matrix {
     }
 }
 
+/// An ending other than exit status 0.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AllowedExit {
+    /// For a signal, 128 more than its number.
+    Status(i32),
+    Hang,
+}
+
+impl AllowedExit {
+    pub fn named(text: &str) -> Option<Self> {
+        let name = text.to_uppercase();
+        let signal = format!("SIG{}", name.trim_start_matches("SIG")).parse::<nix::sys::signal::Signal>();
+        let status = text.parse::<u8>().map(i32::from).or(signal.map(|signal| 128 + signal as i32));
+        status.ok().map(Self::Status).or((name == "HANG").then_some(Self::Hang))
+    }
+}
+
 impl Application {
+    pub fn allowed_exits(&self) -> impl Iterator<Item = AllowedExit> {
+        self.allowed_exits.iter().filter_map(|text| AllowedExit::named(text))
+    }
+
     /// The name of the metric that every application has.
     pub const WALL: &str = "wall";
 

@@ -1,7 +1,7 @@
-//! Fills in `{axis}` with a cell's value.
+//! Fills in `{name}`, for axes and `--define` alike.
 
 use super::{Application, Axes, Axis, Image, Launcher, Mpi, Runtime, Slurm, Variant};
-use crate::shell::quote_after;
+use crate::shell::{Values, takes_script};
 use regex::{Captures, Regex};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -9,8 +9,9 @@ use std::sync::LazyLock;
 /// What a host cell has for a container's axes.
 const ABSENT: &str = "none";
 
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(\$?)\{([A-Za-z][A-Za-z0-9_-]*)\}").expect("the pattern is valid"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\$?)\{([A-Za-z_][A-Za-z0-9_-]*(?:\.[A-Za-z0-9_-]+)*)\}").expect("the pattern is valid")
+});
 
 /// `${name}` is the shell's.
 fn name_in<'a>(found: &Captures<'a>) -> Option<&'a str> {
@@ -19,6 +20,39 @@ fn name_in<'a>(found: &Captures<'a>) -> Option<&'a str> {
 
 pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
     PLACEHOLDER.captures_iter(text).filter_map(|found| name_in(&found))
+}
+
+/// What a text is to whoever reads it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    Text,
+    Shell,
+    Pattern,
+}
+
+impl Syntax {
+    /// That of the word of a command which follows `earlier`.
+    pub fn of_word_after(earlier: &[impl AsRef<str>]) -> Self {
+        let is_shell =
+            |word: &str| matches!(word.rsplit('/').next(), Some("sh" | "bash" | "dash" | "ksh" | "zsh"));
+        let is_script = earlier.last().is_some_and(|word| takes_script(word.as_ref()))
+            && earlier.iter().any(|word| is_shell(word.as_ref()));
+        if is_script { Self::Shell } else { Self::Text }
+    }
+}
+
+/// Replaces each placeholder that has a value, in one pass, so that the value stays text.
+pub fn fill(text: &str, syntax: Syntax, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+    let mut values = Values::default();
+    let filled = PLACEHOLDER.replace_all(text, |found: &Captures| {
+        match (name_in(found).and_then(&mut value_of), syntax) {
+            (None, _) => found[0].into(),
+            (Some(value), Syntax::Text) => value,
+            (Some(value), Syntax::Shell) => values.spell(&text[..found.get_match().start()], &value),
+            (Some(value), Syntax::Pattern) => regex::escape(&value),
+        }
+    });
+    values.before(&filled)
 }
 
 pub(super) struct Filler<'a> {
@@ -50,32 +84,34 @@ impl<'a> Filler<'a> {
         Some((axis, value))
     }
 
-    /// `spell` gets the text before a placeholder, its axis and its value.
-    fn fill_with<'t>(
+    fn fill_except<'t>(
         &mut self,
         texts: impl IntoIterator<Item = &'t mut String>,
-        spell: impl Fn(&str, Axis, &str) -> Option<String>,
+        syntax: Syntax,
+        kept: Option<Axis>,
     ) {
         for text in texts.into_iter().filter(|text| text.contains('{')) {
-            let filled = PLACEHOLDER.replace_all(text, |found: &Captures| {
-                let known = name_in(found).and_then(|name| self.value_of(name));
-                let spelt = known
-                    .as_ref()
-                    .and_then(|(axis, value)| spell(&text[..found.get_match().start()], *axis, value));
-                self.used.extend(known.filter(|_| spelt.is_some()));
-                spelt.unwrap_or_else(|| found[0].into())
+            *text = fill(text, syntax, |name| {
+                let (axis, value) = self.value_of(name).filter(|(axis, _)| Some(*axis) != kept)?;
+                self.used.insert(axis, value.clone());
+                Some(value)
             });
-            *text = filled.into_owned();
         }
     }
 
     fn texts<'t>(&mut self, texts: impl IntoIterator<Item = &'t mut String>) {
-        self.fill_with(texts, |_, _, value| Some(value.into()));
+        self.fill_except(texts, Syntax::Text, None);
     }
 
-    /// The lines are shell, but the values that go into them are not.
     fn shell_lines(&mut self, lines: &mut [String]) {
-        self.fill_with(lines, |before, _, value| Some(quote_after(before, value)));
+        self.fill_except(lines, Syntax::Shell, None);
+    }
+
+    fn command(&mut self, words: &mut [String], kept: Option<Axis>) {
+        for place in 0..words.len() {
+            let syntax = Syntax::of_word_after(&words[..place]);
+            self.fill_except([&mut words[place]], syntax, kept);
+        }
     }
 
     /// The parts of an entry that decide which MPI is reached, and so which kernel is built.
@@ -111,9 +147,7 @@ impl<'a> Filler<'a> {
         self.shell_lines(&mut runtime.setup);
         // In a template `{image}` is the image's path.
         let templates = runtime.command.iter_mut().chain([&mut runtime.launcher_args]);
-        self.fill_with(templates.flat_map(|words| &mut words.0), |_, axis, value| {
-            (axis != Axis::Image).then(|| value.into())
-        });
+        templates.for_each(|words| self.command(&mut words.0, Some(Axis::Image)));
     }
 
     pub fn variant(&mut self, variant: &mut Variant) {
@@ -122,11 +156,12 @@ impl<'a> Filler<'a> {
     }
 
     pub fn application(&mut self, application: &mut Application) {
-        self.texts(application.command.0.iter_mut().chain(&mut application.files));
+        self.command(&mut application.command.0, None);
+        self.texts(&mut application.files);
         self.texts(application.metrics.values_mut().filter_map(|metric| metric.file.as_mut()));
         let patterns = application.metrics.values_mut().map(|metric| &mut metric.pattern);
         let patterns = patterns.chain(&mut application.success).chain(&mut application.ranks);
-        self.fill_with(patterns, |_, _, value| Some(regex::escape(value)));
+        self.fill_except(patterns, Syntax::Pattern, None);
     }
 
     pub fn slurm(&mut self, slurm: &mut Slurm) {

@@ -85,8 +85,12 @@ pub struct Application {
     pub command: Words,
     /// Files and folders that are copied into a fresh folder for each launch.
     pub files: Vec<String>,
-    /// A regular expression that a sound run prints. Without it the exit status decides.
+    /// A regular expression that a sound run prints.
     pub success: Option<String>,
+    /// How a run that has printed `success` may end besides with 0: a status, a signal such as SIGSEGV, or `hang`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub allowed_exits: Vec<String>,
     /// A regular expression whose group is the number of ranks that the program says it has.
     pub ranks: Option<String>,
     /// The longest that one launch may take. Defaults to the matrix's.

@@ -93,10 +93,7 @@ impl Matrix {
     fn environment<'a>(&self, axes: &Axes, sections: impl Iterator<Item = &'a Environment>) -> Environment {
         let mut environment = Environment::new();
         let mut set = |name: &str, value: &str| environment.insert(name.into(), value.into());
-        // Left alone, an application would start a thread on every CPU that it can see.
-        if !self.applications.is_empty() {
-            set("OMP_NUM_THREADS", "1");
-        }
+
         if axes.threads() > 1 && self.binding != "none" {
             set("OMP_PLACES", if self.binding == "threads" { "threads" } else { "cores" });
             set("OMP_PROC_BIND", "close");

@@ -174,6 +174,9 @@ pub fn start(campaign: &Campaign, in_allocation: bool) -> Result<usize> {
     }
     require_room(&campaign.manifest, in_allocation)?;
     images::require_or_warn(&campaign.manifest, &campaign.folder)?;
+    let missing = campaign.manifest.jobs.iter().map(|job| campaign.missing(job)).flatten_ok();
+    let running: Vec<usize> = missing.map_ok(|(cell, _)| cell).try_collect()?;
+    images::require_unchanged(campaign, &campaign.manifest, &running.into_iter().unique().collect_vec())?;
     script::restore(campaign)?;
     build::build(campaign)?;
     let queue = queue::queue_of(campaign, in_allocation);

@@ -1,10 +1,10 @@
-//! Finds a missing image before a job is spent on it.
+//! Finds a missing or replaced image before a job is spent on it.
 
 use crate::error::{Error, Result};
 use crate::model::{Axis, Scheduler, Setup};
 use crate::note;
 use crate::site::runtime;
-use crate::store::Manifest;
+use crate::store::{Build, Campaign, Manifest};
 use itertools::Itertools;
 use nix::sys::statfs::{self, statfs};
 use std::os::unix::fs::MetadataExt;
@@ -43,6 +43,31 @@ pub fn require(manifest: &Manifest, folder: &Path) -> Result<()> {
 
 pub fn require_or_warn(manifest: &Manifest, folder: &Path) -> Result<()> {
     check(manifest, folder).map(|notes| notes.iter().for_each(|text| note!("Warning: {text}")))
+}
+
+/// Refuses to mix two builds of an image in the `running` cells of `manifest`, which is the campaign's or extends it.
+/// The digest of an image that has not run yet is forgotten, for `build` to take again.
+pub fn require_unchanged(campaign: &Campaign, manifest: &Manifest, running: &[usize]) -> Result<()> {
+    let (mut build, image_of) =
+        (Build::read(campaign)?, |cell: usize| Some(manifest.setup(cell).image?.path));
+    for path in running.iter().copied().filter_map(image_of).unique() {
+        let Some(recorded) = build.images.get(&path) else { continue };
+        if crate::build::image_digest(path.as_ref()).is_none_or(|digest| digest == *recorded) {
+            continue;
+        }
+        for cell in (0..campaign.manifest.cells.len()).filter(|&cell| image_of(cell).as_ref() == Some(&path))
+        {
+            if !campaign.recorded_rounds(cell)?.is_empty() {
+                return Err(Error::input(
+                    format!("the image {path} has changed since the campaign ran"),
+                    "put the old one back, or run a new campaign and compare the two",
+                ));
+            }
+        }
+        build.images.remove(&path);
+        build.write(campaign)?;
+    }
+    Ok(())
 }
 
 /// A job may fetch it, or it lies on a disk of which each machine has its own.

@@ -127,7 +127,9 @@ fn container(
     } else {
         optional
     });
-    let (piece, for_launcher) = runtime::piece(setup, &image_path(manifest, setup));
+    let path = image_path(manifest, setup);
+    before.push(Command::new("note_image").arg(&path));
+    let (piece, for_launcher) = runtime::piece(setup, &path);
     before.extend(piece.before);
     (Piece { before, words: piece.words }, for_launcher)
 }

@@ -118,8 +118,8 @@ fn directives(manifest: &Manifest, job: &Job) -> String {
 fn variables(manifest: &Manifest, job: &Job) -> String {
     let matrix = &manifest.matrix;
     format!(
-        "module_reset={}\ncampaign={}\ncampaign_id={}\noutput_limit={}\nscheduler={}\njob_nodes={}\nstall={}\ntimeout={}\nsizes={}\n\
-         cell_ids=() cell_layouts=() cell_turns=() turn_records=() company_obstacle=\"\"\n\
+        "module_reset={}\ncampaign={}\ncampaign_id={}\njob_name={}\noutput_limit={}\nscheduler={}\njob_nodes={}\nstall={}\ntimeout={}\nsizes={}\n\
+         cell_ids=() cell_layouts=() cell_turns=() turn_records=() uses_tcp_alone=() company_obstacle=\"\"\n\
          pids=() tokens=() logs=() begans=() statuses=() endings=() has_ended=() relays=() losses=()\n\
          was_suspended=\"\" site_fault=\"\"\n\
          pmix_folders=() mounts=() optional_mounts=() binds=() mpi_mounts=() mpi_files=() fabric_mounts=() fabric_files=() left_out=()\n\
@@ -127,6 +127,7 @@ fn variables(manifest: &Manifest, job: &Job) -> String {
         matrix.module_reset,
         quote(&manifest.folder),
         manifest.id(),
+        quote(&job.name),
         OUTPUT_LIMIT.0,
         manifest.scheduler,
         job.nodes,
@@ -139,7 +140,11 @@ fn variables(manifest: &Manifest, job: &Job) -> String {
 fn rounds(manifest: &Manifest, job: &Job) -> String {
     let hooks = &manifest.matrix.hooks;
     let calls = |name: &str, lines: &[String]| {
-        lines.iter().map(|line| format!("{}\n", Command::new("run_hook").arg(name).arg(line))).join("")
+        if lines.is_empty() {
+            String::new()
+        } else {
+            format!("{}\n", Command::new("run_hook").arg(name).args(lines))
+        }
     };
     let mut text = String::from(
         "# ---- Rounds: a round's number, then its cells in shuffled order, with commas where they take turns ----\n\n",

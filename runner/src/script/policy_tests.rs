@@ -55,8 +55,8 @@ fn only_the_kernels_after_a_dead_one_are_launched_again() {
 fn an_application_that_its_output_judges_is_not_given_up_for_its_status() {
     let counts = |words| decide(&[], &format!("counts_towards_giving_up {words}")).is_some();
     assert_eq!(
-        ["status exit 1", "output timeout 137", "output exit 1", "status exit 0"].map(counts),
-        [true, true, false, false]
+        ["'' exit 1", "exit timeout 137", "exit exit 1", "'' exit 0", "exit,timeout timeout 137"].map(counts),
+        [true, true, false, false, false]
     );
 }
 

@@ -31,7 +31,7 @@ reset_modules() {
 run_setup() {
     local mpimatrix_line=$1 campaign=${campaign:-} round=${round:-} part cell sizes scheduler scratch token
     set --
-    eval "$mpimatrix_line" || give_up "a setup line failed: $mpimatrix_line"
+    eval "$mpimatrix_line" || give_up "a setup line failed with status $?: ${mpimatrix_line%%[^[:alnum:]_./-]*} ..."
     set +eu
 }
 

@@ -96,14 +96,25 @@ fn a_quiet_machine_holds_the_rates_with_ten_rounds_and_when_stopping_early() {
 
 #[test]
 fn power_lasts_as_a_report_grows() {
+    let study = Study { name: "2% noise", comparisons: 2000, noise: |_| 0.02, repeats: TEN };
+    assert!(study.power(20).iter().all(|found| *found >= 0.95));
+}
+
+#[test]
+fn the_rates_in_the_readme_hold() {
     let at = |comparisons, name, noise| Study { name, comparisons, noise, repeats: TEN };
-    for (study, reports, least) in [
-        (at(12, "5% noise", |_| 0.05), 200, [0.9, 0.95]),
-        (at(144, "5% noise", |_| 0.05), 100, [0.75, 0.95]),
-        (at(2000, "2% noise", |_| 0.02), 20, [0.95, 0.95]),
-    ] {
-        let found = study.power(reports);
-        assert!(found[0] >= least[0] && found[1] >= least[1], "{}: {found:?}", study.label("found"));
+    let (small, large) = (at(12, "5% noise", |_| 0.05), at(144, "5% noise", |_| 0.05));
+    let mixed = at(144, "2 to 10% noise", |machine| machine.random.random_range(0.02..0.10));
+    for (study, least) in [(&small, 0.945), (&large, 0.915), (&mixed, 0.475)] {
+        let verdicts = study.reports(SLOWER, 1200usize.div_ceil(study.comparisons)).into_iter().flatten();
+        assert!(
+            share(&study.label("20% found"), verdicts.map(|(verdict, _)| verdict == Verdict::Slower))
+                >= least
+        );
+    }
+    for (study, reports) in [(&small, 400), (&large, 200)] {
+        assert_eq!(study.false_alarms(&study.reports(SAME, reports)), 0.0);
+        assert!(study.rate("one size found", ONE_SIZE, Verdict::Slower) >= 0.95);
     }
 }
 

@@ -3,7 +3,8 @@
 use super::{Extension, Merged};
 use crate::error::{Error, Result};
 use crate::model::{
-    Axes, Axis, Better, Cell, Job, Matrix, Pair, Percent, Scheduler, Setup, Slurm, how_to_compare, pairs,
+    Axes, Axis, Better, Cell, Job, Matrix, Pair, Percent, Scheduler, Secrets, Setup, Slurm, how_to_compare,
+    pairs,
 };
 use crate::process::host_name;
 use crate::shell::Command;
@@ -154,6 +155,18 @@ impl Manifest {
         };
         let sides = self.pairs().into_iter().filter(is_near).flat_map(|pair| [pair.cell, pair.baseline]);
         sides.filter(|side| launched.contains(side)).chain(cells.iter().copied()).sorted().dedup().collect()
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        let of_extensions = self.extensions.iter().map(|extension| &extension.command);
+        Secrets::of(&self.matrix, of_extensions.chain([&self.provenance.command]))
+    }
+
+    /// As a report may show it.
+    pub fn public_provenance(&self) -> Provenance {
+        let mut provenance = self.provenance.clone();
+        self.secrets().withhold_from_command(&mut provenance.command);
+        provenance
     }
 
     pub fn setup(&self, cell: usize) -> Setup<'_> {

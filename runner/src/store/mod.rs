@@ -7,6 +7,7 @@ mod lock;
 mod manifest;
 mod merged;
 mod narrowing;
+pub mod outputs;
 pub mod series;
 
 pub use build::{Build, BuiltMpi, KernelOrigin, Loan};
@@ -24,6 +25,26 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const MANIFEST: &str = "campaign.json";
+/// Locked while a campaign is being made. Unlocked, it shows that its maker was killed.
+const UNFINISHED: &str = ".unfinished";
+/// What a folder may hold before it has its manifest.
+const EARLY_PARTS: [&str; 8] = [UNFINISHED, ".id", "raw", "inputs", "known-failures", "jobs", "logs", "bin"];
+
+fn remove_all(folder: &Path) -> Result<()> {
+    for entry in files::names_in(folder)?.into_iter().map(|name| folder.join(name)) {
+        let _ = fs::remove_dir_all(&entry).or_else(|_| fs::remove_file(&entry));
+    }
+    Ok(())
+}
+
+/// Empties a folder that holds only the start of a campaign whose maker is dead.
+fn clear_if_abandoned(folder: &Path) -> Result<()> {
+    let Ok(mark) = fs::File::options().write(true).open(folder.join(UNFINISHED)) else { return Ok(()) };
+    let is_only_a_start = files::names_in(folder)?
+        .iter()
+        .all(|name| EARLY_PARTS.contains(&&**name) || name.starts_with(".tmp"));
+    if is_only_a_start && mark.try_lock().is_ok() { remove_all(folder) } else { Ok(()) }
+}
 
 pub struct Campaign {
     pub folder: PathBuf,
@@ -51,6 +72,7 @@ impl Campaign {
             );
             Error::input(format!("{} already {what}, and is never overwritten", folder.display()), remedy)
         };
+        clear_if_abandoned(folder)?;
         if folder.is_file() {
             return Err(taken("is a file"));
         } else if !files::names_in(folder)?.is_empty() {
@@ -66,12 +88,13 @@ impl Campaign {
             made => made.writing(folder)?,
         }
         let mut campaign = Self { folder: folder.canonicalize().writing(folder)?, manifest };
-        if let Err(error) = campaign.settle().and_then(|()| fill(&campaign)) {
-            for entry in files::names_in(folder)?.into_iter().map(|name| folder.join(name)) {
-                let _ = fs::remove_dir_all(&entry).or_else(|_| fs::remove_file(&entry));
-            }
+        let mark = folder.join(UNFINISHED);
+        let lock = fs::File::create(&mark).inspect(|file| drop(file.lock())).writing(&mark);
+        if let Err(error) = lock.and_then(|_lock| campaign.settle().and_then(|()| fill(&campaign))) {
+            remove_all(folder)?;
             return Err(error);
         }
+        fs::remove_file(&mark).writing(&mark)?;
         Ok(campaign)
     }
 

@@ -1,8 +1,10 @@
 //! A user's own program, whose metrics are patterns in what it prints.
 
+use super::launcher_words::{is_launchers, own_errors};
 use super::{Output, Part, Places, Reading, Workload};
 use crate::model::{
-    Application, Code, Fact, Finding, Measurement, Metric, PrintedMetric, Setup, is_plausible, last_digit,
+    AllowedExit, Application, Code, Fact, Finding, Measurement, Metric, PrintedMetric, Setup, is_plausible,
+    last_digit,
 };
 use crate::protocol::{Kind, before_record, records};
 use crate::shell::Command;
@@ -31,7 +33,7 @@ pub struct ApplicationRun<'a> {
     application: &'a Application,
 }
 
-/// The output without our own lines, or a kept file.
+/// The output without our lines and the launcher's, or a kept file.
 struct Source {
     title: String,
     text: Option<String>,
@@ -59,7 +61,8 @@ impl<'a> ApplicationRun<'a> {
     /// The output, then the kept files. A metric's last match counts, so errors come first and only fill in.
     fn sources(&self, output: &Output) -> Vec<Source> {
         let own_text = output.text.lines().filter(|line| line.is_empty() || !before_record(line).is_empty());
-        let text = output.errors.lines().chain(own_text.map(before_record)).join("\n");
+        let own_text = own_text.map(before_record).filter(|line| !is_launchers(line));
+        let text = own_errors(output.errors).into_iter().chain(own_text).join("\n");
         let printed = Source { title: "the output".into(), text: Some(text) };
         let files = self.kept_files().into_iter().zip(output.files);
         [printed]
@@ -100,6 +103,7 @@ impl<'a> ApplicationRun<'a> {
                 format!("It printed a result {matches} times."),
                 "Check `pmi`, and that it was built with this MPI. Give it a `ranks` pattern to be sure.",
             )
+            .only_for(self.name)
         }));
     }
 
@@ -121,9 +125,10 @@ impl<'a> ApplicationRun<'a> {
 
 impl Workload for ApplicationRun<'_> {
     fn parts(&self, places: &Places, _: bool) -> Vec<Part> {
-        let decider = if self.application.success.is_some() { "output" } else { "status" };
+        let ending = |allowed| if allowed == AllowedExit::Hang { "timeout" } else { "exit" };
+        let endings = self.application.allowed_exits().map(ending).unique().join(",");
         let call = Command::new("run_application")
-            .args([self.name, &self.timeout().ceil().to_string(), decider])
+            .args([self.name, &self.timeout().ceil().to_string(), &endings])
             .options("--copy", self.application.files.iter().map(|path| input_name(path)))
             .options("--keep", self.kept_files());
         let words = Command::default()
@@ -150,12 +155,20 @@ impl Workload for ApplicationRun<'_> {
         let succeeded = self.application.success.as_ref().map_or(ended_well, |pattern| {
             compile_pattern(pattern).is_ok_and(|pattern| texts.iter().any(|text| pattern.is_match(text)))
         });
+        let ending = if output.has_hung {
+            Some(AllowedExit::Hang)
+        } else {
+            (!output.was_stopped).then_some(AllowedExit::Status(output.status))
+        };
+        let is_ending_allowed =
+            succeeded && self.application.allowed_exits().any(|allowed| Some(allowed) == ending);
         let mut reading = Reading {
             position: Some((self.name, None)),
-            finished: succeeded || ended_well,
+            finished: ended_well || is_ending_allowed || (succeeded && output.exited_well),
+            is_ending_allowed,
             ..Reading::default()
         };
-        if reading.finished && output.is_cut_short {
+        if (succeeded || reading.finished) && output.is_cut_short {
             let message =
                 format!("{} printed more than can be read, so its last results are not known.", self.name);
             reading.findings.push(Finding::new(

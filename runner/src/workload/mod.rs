@@ -3,6 +3,7 @@
 mod application;
 mod builtin;
 mod imb;
+mod launcher_words;
 mod osu;
 mod program;
 pub mod tables;
@@ -95,6 +96,10 @@ pub struct Output<'a> {
     pub is_cut_short: bool,
     /// Whether the launcher and all ranks ended by themselves, with 0.
     pub exited_well: bool,
+    /// That of the first rank that failed, or else the launcher's.
+    pub status: i32,
+    /// Whether it outlasted its timeout.
+    pub has_hung: bool,
     /// Whether the watchdog ended it.
     pub was_stopped: bool,
     /// When the launcher started, in microseconds since the epoch, moved on by the time taken to gather evidence.
@@ -113,6 +118,8 @@ pub struct Reading {
     /// What it was measuring last; nothing if it never started.
     pub position: Option<Position>,
     pub finished: bool,
+    /// Whether it ended badly in a way that the matrix allows this program.
+    pub is_ending_allowed: bool,
     /// Why it declined to take turns.
     pub unfit: Option<String>,
     /// The size of its world, as far as its output gives that away.

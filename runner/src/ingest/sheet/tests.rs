@@ -71,7 +71,8 @@ fn what_could_give_a_wrong_number_is_refused_by_name() {
             "differ in `cc` (gcc, icc)",
         ),
         (format!("{head},round\nrun,s,2,1\nrun,s,3,1"), "rows 2 and 3 are the same"),
-        (format!("{head},status\nrun,s,2,FAILURE"), "unknown status `FAILURE`"),
+        (format!("{head},status\nrun,s,2,amber"), "unknown status `amber`"),
+        (format!("{head},status\nrun,s,2,FAILURE"), "every row has the status `failed`"),
         (format!("{head},Value\nrun,s,2,3"), "`value` and `Value` mean the same"),
         (format!("{head},cc\nrun,s,2,gcc\nrun,s,1,icc"), "differ in `cc`"),
         (format!("{head},v\nrun,s,2,4.1\nrun,s,2,4.1\nrun,s,1,5.0\nrun,s,1,5.0"), "differ in `v`"),
@@ -85,9 +86,9 @@ fn what_could_give_a_wrong_number_is_refused_by_name() {
 }
 
 #[test]
-fn a_failed_run_is_left_out_and_a_further_result_is_no_axis() {
+fn a_failed_run_is_kept_as_failed_and_a_further_result_is_no_axis() {
     let text = "benchmark,unit,value,status,spread\nrun,s,9,ok,0.1\nrun,s,1,failed,0.1\nrun,s,8,ok,0.3";
     let entries = read_with(text, &Hints::default()).unwrap().entries;
     let kept = entries.iter().map(|entry| (entry.round, entry.value, entry.status)).collect_vec();
-    assert_eq!(kept, [(1, 9.0, Status::Partial), (3, 8.0, Status::Partial)]);
+    assert_eq!(kept, [(1, 9.0, Status::Partial), (2, 1.0, Status::Failed), (3, 8.0, Status::Partial)]);
 }

@@ -55,7 +55,7 @@ fn a_faster_band_beside_one_that_may_be_far_slower_does_not_pass() {
         .for_each(|row| row.values[17..].iter_mut().for_each(|value| *value *= 4.0));
     let regression = compare([&night(1, 1.0)], &side(&manifest(ONE), |_| vec![series.clone()]));
     let comparison = &regression.comparisons[0];
-    assert_eq!(comparison.bands[0].ratio.verdict, Verdict::Faster);
+    assert!(comparison.bands[0].ratio.interval.unwrap()[1] < 0.6);
     assert_eq!((comparison.verdict(), regression.conclusion().0), (Verdict::Inconclusive, Exit::Undecided));
     assert_eq!(comparison.open.as_ref().unwrap().bands, [Band::Large]);
 }
@@ -107,10 +107,14 @@ fn a_cell_that_was_partial_fails_when_it_loses_more_and_is_undecided_when_it_doe
         side
     };
     let old = partial(&both, &["latency", "bcast"]);
-    assert_concludes(&compare([&old], &partial(&both, &["latency"])), Exit::Failed, "stopped working");
-    assert_concludes(&compare([&old], &old), Exit::Undecided, "Not everything was compared");
+    assert_concludes(
+        &compare([&old], &again(&partial(&both, &["latency"]))),
+        Exit::Failed,
+        "stopped working",
+    );
+    assert_concludes(&compare([&old], &again(&old)), Exit::Undecided, "Not everything was compared");
     let allowed = manifest("mpi: {a: }\nbenchmarks: [latency, bcast]\nallow_failure: {mpi: a}");
-    assert_concludes(&compare([&old], &partial(&allowed, &["latency"])), Exit::Fine, "No regression");
+    assert_concludes(&compare([&old], &again(&partial(&allowed, &["latency"]))), Exit::Fine, "No regression");
 }
 
 #[test]
@@ -146,11 +150,14 @@ fn what_was_asked_for_and_not_compared_does_not_pass() {
         (&old, &new_benchmark, "a_host_1x2, bcast: no old campaign has it"),
         (&small, &old, "a_host_1x2, latency at 256 KiB"),
     ] {
-        let regression = compare([old], new);
+        let regression = compare([old], &again(new));
         assert_eq!(regression.conclusion().0, Exit::Undecided, "{missing}");
         assert!(regression.uncompared.iter().exactly_one().unwrap().to_string().starts_with(missing));
     }
-    assert_concludes(&compare([&new_cell], &old), Exit::Fine, "lacks 1 cell of the old");
+    assert_concludes(&compare([&new_cell], &old), Exit::Fine, "No regression");
+    let log = imported(quiet(5, 1.0));
+
+    assert_concludes(&compare([&new_cell], &log), Exit::Undecided, "Not everything was compared");
 }
 
 #[test]
@@ -213,4 +220,13 @@ fn a_changed_unit_is_named_and_never_compared() {
     let history =
         crate::judge::history::History::of(&[&old, &new], &Terms::for_history(&Criteria::default())).unwrap();
     assert_eq!(history.trends[0].gaps[0].reason, "in another unit");
+}
+
+#[test]
+fn a_campaign_is_never_its_own_reference() {
+    let (old, bad) = (night(1, 1.0), night(2, 1.3));
+    let refusal =
+        Regression::between(&[&bad], &bad, &Terms::for_regression(&Criteria::default())).err().unwrap();
+    assert!(refusal.message.contains("hold the same measurements"));
+    assert_concludes(&compare([&old, &bad], &bad), Exit::Failed, "slower");
 }

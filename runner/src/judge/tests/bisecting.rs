@@ -18,7 +18,7 @@ fn step(rounds: u32, failed_rounds: usize, slowdown: f64) -> Side {
 }
 
 fn symptom(good: &Side, bad: &Side) -> Option<Symptom> {
-    Symptom::of(&compare([good], bad), bad)
+    Symptom::of(&compare([&again(good)], bad), bad)
 }
 
 #[test]

@@ -350,7 +350,7 @@ fn compare_where(old: &Side, new: &Side, only: &[(&str, &str)], ignore: &[Axis])
 #[test]
 fn a_sliced_check_concludes_from_its_cells_with_the_whole_correction() {
     let (one, two) = (manifest("mpi: {a: }"), manifest("mpi: {a: , b: }"));
-    let old = side(&two, |_| zigzag(1.0, 1.0));
+    let old = again(&side(&two, |_| zigzag(1.0, 1.0)));
     let new = side(&two, |cell| zigzag(1.0 + cell as f64, 1.0));
     let exit = |mpi| compare_where(&old, &new, &[("mpi", mpi)], &[]).unwrap().conclusion().0;
     assert_eq!([exit("a"), exit("b")], [Exit::Fine, Exit::Failed]);
@@ -371,8 +371,9 @@ fn a_sliced_check_concludes_from_its_cells_with_the_whole_correction() {
 fn a_check_warns_of_other_size_lists_and_of_later_extensions() {
     let (whole, short) = (manifest("mpi: {a: }"), manifest("mpi: {a: }\nsizes: 1..1MiB"));
     let night = |manifest: &Manifest, powers| side(manifest, |_| vec![cut_at(powers, quiet(powers, 1.0))]);
-    let warns =
-        |old: &Side, new: &Side, words| compare([old], new).warnings.iter().any(|text| text.contains(words));
+    let warns = |old: &Side, new: &Side, words| {
+        compare([&again(old)], new).warnings.iter().any(|text| text.contains(words))
+    };
     assert!(warns(
         &night(&short, 21),
         &night(&whole, 23),

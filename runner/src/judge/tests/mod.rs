@@ -2,6 +2,7 @@
 
 mod between;
 mod bisecting;
+mod damage;
 mod living;
 mod rates;
 mod within;
@@ -28,12 +29,22 @@ fn manifest(yaml: &str) -> Manifest {
 fn side(manifest: &Manifest, mut measured: impl FnMut(usize) -> Vec<Series>) -> Side {
     let cells =
         manifest.cells.iter().enumerate().map(|(place, cell)| CellResult::bare(cell, measured(place)));
-    Side { cells: cells.collect(), campaign: Campaign { folder: "night".into(), manifest: manifest.clone() } }
+    let manifest = Manifest { provenance: crate::store::Provenance::now(), ..manifest.clone() };
+    Side { cells: cells.collect(), campaign: Campaign { folder: "night".into(), manifest } }
 }
 
 /// Ten rounds on a quiet machine.
 fn quiet(seed: usize, slowdown: f64) -> Series {
     Machine::new(seed as u64, 0.005).series(10, |_| 1.0, slowdown)
+}
+
+/// The same campaign measured again, with all but the same values.
+fn again(earlier: &Side) -> Side {
+    let mut later = side(&earlier.campaign.manifest, |_| Vec::new());
+    later.cells.clone_from(&earlier.cells);
+    let rows = later.cells.iter_mut().flat_map(|cell| &mut cell.series).flat_map(|series| &mut series.rows);
+    rows.flat_map(|row| &mut row.values).for_each(|value| *value *= 1.000_001);
+    later
 }
 
 fn named(benchmark: &str, series: Series) -> Series {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::error::Exit;
-use crate::judge::reference;
+use crate::judge::{Summary, reference};
 use crate::stats::Verdict;
 use crate::stats::simulated::{share, tries};
 use crate::store::series::Standing;
@@ -73,7 +73,7 @@ fn no_change_passes_on_a_machine_that_is_not_too_noisy() {
                 exits.iter().map(|exit| *exit == wanted),
             )
         };
-        assert!(rate("exits 0", Exit::Fine) >= 0.9 && rate("exits 1", Exit::Failed) <= 0.05);
+        assert!(rate("exits 0", Exit::Fine) >= 0.9 && rate("exits 1", Exit::Failed) <= 0.02);
     }
 }
 
@@ -108,7 +108,13 @@ impl Nightly {
     fn add(&mut self, tonight: Side) -> Exit {
         let old =
             reference::choose(&self.standings).into_iter().map(|night| &self.nights[night]).collect_vec();
-        let regression = (!old.is_empty()).then(|| compare(old, &tonight));
+        let passed = reference::since_anchor(&self.standings)
+            .into_iter()
+            .map(|night| &self.nights[night])
+            .collect_vec();
+        let terms = Terms::for_regression(&Criteria::default());
+        let regression =
+            (!old.is_empty()).then(|| compare(old, &tonight).anchored(&passed, &tonight, &terms).unwrap());
         self.standings.push(reference::standing(&tonight.cells, Exit::Fine, regression.as_ref()));
         self.nights.push(tonight);
         regression.map_or(Exit::Undecided, |regression| regression.conclusion().0)
@@ -152,7 +158,7 @@ fn a_series_recovers_from_a_noisy_first_night_and_takes_in_a_new_cell() {
     let mut series = Nightly::default();
     series.add(side(&one, |_| vec![Machine::new(1, 0.7).series(10, |_| 1.0, 1.2)]));
     let mut add = |manifest: &Manifest, slowdown| {
-        let seed = series.nights.len();
+        let seed = series.nights.len() + 1;
         series.add(side(manifest, |_| vec![quiet(seed, slowdown)]))
     };
     let exits =
@@ -186,4 +192,75 @@ fn a_cell_that_joins_an_old_series_with_a_noisy_night_gains_a_better_reference()
     series.add(side(&two, |cell| vec![if cell == 0 { quiet(4, 1.0) } else { noisy() }]));
     let exits = [5, 6].map(|seed| series.add(side(&two, |_| vec![quiet(seed, 1.0)])));
     assert_eq!(exits, [Exit::Undecided, Exit::Fine]);
+}
+
+/// A campaign of 12 containers, each beside its host.
+fn twelve_pairs() -> Manifest {
+    manifest(&format!(
+        "mpi: {{{}}}\nimages: {{x: x}}",
+        (0..12).map(|number| format!("m{number}: ")).join(", ")
+    ))
+}
+
+fn slow_two_launches(side: &mut Side, cell: usize, machine: &mut Machine, factor: f64) {
+    let rows = &mut side.cells[cell].series[0].rows;
+    for launch in rand::seq::index::sample(&mut machine.random, rows.len(), 2) {
+        rows[launch].values.iter_mut().for_each(|value| *value *= factor);
+    }
+}
+
+#[test]
+fn two_far_slower_launches_in_ten_do_not_pass() {
+    let (cells, pairs) = (twelve_cells(), twelve_pairs());
+    for (noise, factor) in [0.02, 0.05].into_iter().cartesian_product([3.0, 20.0]) {
+        let (mut machine, mut between, mut within) = (Machine::new(8, noise), Vec::new(), Vec::new());
+        for _ in 0..tries(150) {
+            let [old, mut new] = [(); 2].map(|()| night(&cells, &mut machine, 10, 1.0, 1.0));
+            slow_two_launches(&mut new, 0, &mut machine, factor);
+            between.push(compare([&old], &new).conclusion().0 == Exit::Fine);
+            let mut campaign = side(&pairs, |_| vec![machine.series(10, |_| 1.0, 1.0)]);
+            slow_two_launches(&mut campaign, 1, &mut machine, factor);
+            let summary = Summary::judge(&pairs, campaign.cells);
+            let own = summary.comparisons.iter().find(|found| found.cell == pairs.cells[1].id).unwrap();
+            within.push(own.verdict() == Verdict::Equivalent || summary.exit(&pairs.matrix) == Exit::Fine);
+        }
+        let label =
+            |what| format!("{what}, {}% noise, 2 of 10 launches {factor} times slower pass", 100.0 * noise);
+        assert!(share(&label("compare"), between) <= 0.02);
+        assert!(share(&label("run"), within) <= 0.02);
+    }
+}
+
+#[test]
+fn the_usual_disturbances_hold_no_campaign_back() {
+    let pairs = twelve_pairs();
+    for noise in [0.02, 0.05] {
+        let mut machine = Machine::new(9, noise);
+        let passes = (0..tries(200)).map(|_| {
+            let cells = side(&pairs, |_| vec![machine.series(10, |_| 1.0, 1.0)]).cells;
+            Summary::judge(&pairs, cells).exit(&pairs.matrix) == Exit::Fine
+        });
+        assert!(share(&format!("run, {}% noise, no change exits 0", 100.0 * noise), passes) >= 0.95);
+    }
+}
+
+#[test]
+fn a_series_that_slides_fails_before_it_has_lost_a_quarter() {
+    let manifest = twelve_cells();
+    for (noise, step) in [0.02, 0.05].into_iter().cartesian_product([1.01f64, 1.02]) {
+        for is_of_all in [false, true] {
+            let mut machine = Machine::new(4, noise);
+            let fails = (0..tries(20)).map(|_| {
+                let mut series = Nightly::default();
+                let mut losses = (0..).map(|nights| step.powi(nights)).take_while(|loss| *loss < 1.25);
+                losses.any(|loss| {
+                    let (shift, loss) = if is_of_all { (loss, 1.0) } else { (1.0, loss) };
+                    series.add(night(&manifest, &mut machine, 10, shift, loss)) == Exit::Failed
+                })
+            });
+            let cells = if is_of_all { "all cells" } else { "one cell" };
+            let label = format!("series, {}% noise, {cells} times {step} a night, exits 1", 100.0 * noise);
+            assert!(share(&label, fails) >= 0.9);
+        }
+    }
 }

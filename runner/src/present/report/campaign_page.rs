@@ -39,7 +39,7 @@ struct Context<'a> {
     findings: Vec<FindingGroup<'a>>,
     cells: Vec<CellView<'a>>,
     methods: String,
-    provenance: &'a Provenance,
+    provenance: Provenance,
     /// Absent where nothing was launched.
     launched: Option<Launched>,
     notes: &'a [String],
@@ -153,7 +153,7 @@ pub fn render(
         findings: finding_groups(cells),
         cells: cell_views(cells, &pairs, &catalogue),
         methods: methods(manifest, summary, average),
-        provenance: &manifest.provenance,
+        provenance: manifest.public_provenance(),
         launched: (!manifest.jobs.is_empty()).then(|| Launched {
             seed: manifest.seed,
             scheduler: manifest.scheduler.word(),

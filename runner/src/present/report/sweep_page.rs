@@ -58,7 +58,7 @@ pub fn of_sweep(
         "faults": result.faults.iter().map(fault).collect_vec(),
         "overview": table(tables::cells(result), usize::MAX),
         "cells": cells.collect_vec(),
-        "provenance": manifest.provenance,
+        "provenance": manifest.public_provenance(),
     });
     templates.render("sweep", &result.name, context)
 }

@@ -30,7 +30,7 @@ pub fn extend(campaign: &mut Campaign, addition: Addition, in_allocation: bool) 
     let (first_job, first_cell) = (campaign.manifest.jobs.len(), campaign.manifest.cells.len());
     let manifest = extended(&campaign.manifest, addition)?;
     let running = manifest.jobs[first_job..].iter().flat_map(|job| job.cells.clone()).unique().collect_vec();
-    require_same_images(&manifest, &running, &Build::read(campaign)?)?;
+    images::require_unchanged(campaign, &manifest, &running)?;
     images::require(&manifest, &campaign.folder)?;
     inputs::check_place(&campaign.folder, &manifest)?;
     drive::require_room(&manifest, in_allocation)?;
@@ -135,21 +135,6 @@ fn chosen_cells(manifest: &Manifest, filter: &Filter) -> Result<Vec<usize>> {
     let baselines = pairs.filter(|pair| launched.contains(&pair.cell) && filter.matches(axes(&pair.cell)));
     let baselines = baselines.map(|pair| pair.baseline).filter(|baseline| launched.contains(baseline));
     Ok(chosen.chain(baselines).sorted().dedup().collect())
-}
-
-/// Ranks cannot tell one build of an image from the next, so its cells would mix the two unnoticed.
-fn require_same_images(manifest: &Manifest, running: &[usize], build: &Build) -> Result<()> {
-    let paths = running.iter().filter_map(|&cell| manifest.setup(cell).image).map(|image| image.path);
-    for path in paths.unique() {
-        let Some(recorded) = build.images.get(&path) else { continue };
-        if build::image_digest(path.as_ref()).is_some_and(|digest| digest != *recorded) {
-            return Err(Error::input(
-                format!("the image {path} has changed since the campaign ran"),
-                "put the old one back, or run a new campaign and compare the two",
-            ));
-        }
-    }
-    Ok(())
 }
 
 /// What an MPI lends to containers is worked out only if a cell asks for it, so such a stack is made ready again.

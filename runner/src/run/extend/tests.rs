@@ -116,9 +116,19 @@ fn an_image_that_was_rebuilt_is_refused() {
     let path = image.path().display().to_string();
     let manifest = planned(&format!("mpi: {{a: }}\nimages: {{x: {path}}}"));
     let images = [(path, build::image_digest(image.path()).unwrap())].into();
+    let folder = tempfile::tempdir().unwrap();
+    let campaign = Campaign { folder: folder.path().into(), manifest };
     let build = Build { images, ..Build::default() };
-    assert!(require_same_images(&manifest, &[0, 1], &build).is_ok());
+    let check = |running: &[usize]| {
+        build.write(&campaign).unwrap();
+        images::require_unchanged(&campaign, &campaign.manifest, running)
+    };
     std::fs::write(image.path().join("libmpi.so"), "newer").unwrap();
-    assert!(require_same_images(&manifest, &[0, 1], &build).unwrap_err().message.contains("has changed"));
-    assert!(require_same_images(&manifest, &[0], &build).is_ok());
+    assert!(
+        check(&[0, 1]).is_ok() && Build::read(&campaign).unwrap().images.is_empty(),
+        "it has not run yet"
+    );
+    crate::files::write(&campaign.record(1, 1), "").unwrap();
+    assert!(check(&[0, 1]).unwrap_err().message.contains("has changed"));
+    assert!(check(&[0]).is_ok());
 }

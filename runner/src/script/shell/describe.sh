@@ -72,6 +72,7 @@ describe_environment() {
                 MPIR_CVAR_CH3_INTERFACE_HOSTNAME | MPICH_INTERFACE_HOSTNAME) continue ;;
                 OMPI_MCA_* | PMIX_MCA_* | UCX_* | FI_* | I_MPI_* | MPICH_* | MPIR_CVAR_* | MV2_* | MVP_*) ;;
                 PSM2_* | PSM3_* | HCOLL_* | UCC_* | LD_PRELOAD | SLURM_MPI_TYPE | SLURM_CPU_BIND_TYPE) ;;
+                OMP_NUM_THREADS) [[ -n $work ]] || continue ;;
                 *) continue ;;
             esac ;;
         esac
@@ -118,12 +119,38 @@ first_mpi() {
 }
 
 # Only the built-in kernel can ask its MPI, so for other programs the loader and the file tell.
-describe_library() {
-    local library version linked likely=()
+# Where the program links none, it may be a wrapper: `trace` then names a folder for the loader's log.
+describe_program() {
+    local linked
+    emit digest of=program "sum=$(cksum <"$program")"
     mapfile -t linked < <(ldd "$program" 2>/dev/null | sed -nE 's/^\s*\S+ => (\/.*) \(0x.*/\1/p')
+    describe_library "${linked[@]}" && return
+    if grep -qaF PMPI_Init "$program"; then
+        emit mpi static=yes
+    elif [[ -n $work && -z ${LD_DEBUG:-} ]]; then
+        trace=$(mktemp -d 2>/dev/null)
+    fi
+}
+
+describe_wrapped_program() {
+    local log loaded name
+    for log in $(cd "$trace" && grep -lsE 'calling init: .*/lib[^/]*mpi[^/]*$' log.*); do
+        mapfile -t loaded < <(sed -n 's/.*calling init: //p' "$trace/$log")
+        describe_library "${loaded[@]}" || continue
+        name=$(command -v "$(sed -n 's/.*initialize program: //p' "$trace/$log" | tail -n 1)")
+        # One in the launch's own folder was copied there, or has just been made.
+        [[ $name != /* || $name == "$work"/* ]] || emit digest "of=wrapped program" "sum=$(cksum <"$name")"
+        break
+    done
+    rm -rf "$trace"
+}
+
+# describe_library LIBRARY...: fails if none is an MPI.
+describe_library() {
+    local library version linked=("$@") likely=()
     for library in "${linked[@]}"; do [[ ${library##*/} == *mpi* ]] && likely+=("$library"); done
     library=$(first_mpi "${likely[@]}" "${linked[@]}" || printf '%s\n' "${likely[@]}" | grep -m 1 '/libmpi\.so')
-    [[ -n $library ]] || return
+    [[ -n $library ]] || return 1
     version=$(LC_ALL=C grep -aoE -m 1 \
         '(Open MPI v|MVAPICH2? Version[[:space:]]*:[[:space:]]*|MPICH Version:[[:space:]]*)[0-9][0-9a-z.]*' "$library")
     # Intel's and Open MPI's libraries put their versions together only when they run, but the programs beside them know.

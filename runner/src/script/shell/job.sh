@@ -13,8 +13,19 @@ abandon() {
     exit 75
 }
 
+# A failure is recorded, since the job may have no launch left to miss. So is the success that mends one.
+# Messages leave the lines out, which may hold secrets.
 run_hook() {
-    (eval "$2") </dev/null || abandon "the $1 hook failed: $2"
+    local record=$campaign/raw/hooks/$job_name.$1 line number=0 status=0
+    for line in "${@:2}"; do
+        number=$((number + 1))
+        (eval "$line") </dev/null || { status=$?; break; }
+    done
+    if [[ $1 == after_* ]] && [[ $status != 0 || -e $record ]]; then
+        writing mkdir -p "${record%/*}"
+        emit hook "name=$1" "line=$number" "status=$status" >>"$record"
+    fi
+    ((status == 0)) || abandon "the $1 hook failed: its line $number exited with $status"
 }
 
 # The folder may have been moved, or deleted and given to another campaign, since this script was written.
@@ -117,8 +128,9 @@ run_cell() {
     echo "Round $round: ${cell_ids[cell]}"
 }
 
-# The record appears whole or not at all, and is never replaced.
+# The record appears whole or not at all, and is never replaced. An empty one is what a node's crash leaves.
 keep_record() {
+    [[ -s $folder/$round.done ]] || rm -f "$folder/$round.done"
     printf '%s\n%s\n' "$record" "$(emit "done")" >"$folder/.$round.$allocation" &&
         mv -n "$folder/.$round.$allocation" "$folder/$round.done"
 }

@@ -98,6 +98,11 @@ spell_mounts() {
     done
 }
 
+# A SIF or squashfs file begins with the time of its build, so its start tells one build from the next.
+note_image() {
+    [[ ! -f $1 ]] || emit digest of=image "sum=$(head -c 65536 "$1" | cksum) $(stat -Lc %s "$1")"
+}
+
 # Runs a cell's command. MPI_Comm_spawn is told how to start one more rank: by the same command
 # without the launcher's words.
 launch() {
@@ -112,6 +117,8 @@ launch() {
         [[ -z ${takes_turns:-} ]] || export SLURM_OVERLAP=1
         stay_on_first_nodes
     fi
+    # What a launcher or a runtime keeps for all its launches, such as Podman's pause process, is not this one's.
+    ulimit -S -x hard
     printf -v quoted '%q ' "${command[@]}"
     quoted=${quoted//\\,/,}
     emit start "at=$(now)" "command=${quoted% }"

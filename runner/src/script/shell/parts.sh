@@ -34,10 +34,10 @@ count_traffic_if_stopped() {
     [[ ${endings[0]} == exit ]] || on_every_node bash "$campaign/bin/rank.sh" --count-traffic >>"${logs[0]}.out"
 }
 
-# run_application NAME TIMEOUT DECIDER [--copy INPUT]... [--keep OUTPUT]...
+# run_application NAME TIMEOUT ALLOWED_ENDINGS [--copy INPUT]... [--keep OUTPUT]...
 run_application() {
     # Nothing is known of what it prints when, so only its timeout ends it.
-    local part=$1 timeout=$2 stall=$(($2 + 60)) decider=$3 launch_folder work kept=() index
+    local part=$1 timeout=$2 stall=$(($2 + 60)) allowed_endings=$3 launch_folder work kept=() index
     is_given_up "$part" && return 0
     launch_folder=${cell_ids[cell]}/$round-$(now)
     work=$campaign/work/$launch_folder
@@ -57,7 +57,7 @@ run_application() {
         [[ ! -f ${kept[index]} ]] || cp "${kept[index]}" "${logs[0]}.file$index" || abandon "cannot keep ${kept[index]}"
     done
     ended_well 0 && rm -rf "$work"
-    ! counts_towards_giving_up "$decider" "${endings[0]}" "${statuses[0]}" || record_failure "$part" ""
+    ! counts_towards_giving_up "$allowed_endings" "${endings[0]}" "${statuses[0]}" || record_failure "$part" ""
 }
 
 # run_alone [LAST_STEP]

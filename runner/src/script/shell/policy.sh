@@ -27,5 +27,16 @@ kernels_after() {
 # has_printed_row OUTPUT SIZE: without a size, a row is a value alone or follows its repetitions.
 has_printed_row() { grep -aqE "^( *[0-9]+: )? *${2:-[0-9]+}[ .] *[0-9]" "$1"; }
 
-# counts_towards_giving_up DECIDER ENDING STATUS: where an application's output decides, its status proves nothing.
-counts_towards_giving_up() { [[ $2 != exit ]] || [[ $1 == status && $3 != 0 ]]; }
+# has_used_tcp OUTPUT HAS_FABRIC: for a twentieth of a kernel's bytes, within nodes or past a fabric.
+has_used_tcp() {
+    local line place
+    line=$(grep -a $'@mpimatrix\tpath\t' "$1" | tail -n 1)
+    for place in within ${2:+between}; do
+        [[ $line =~ $'\t'$place=([0-9]+).*$'\t'tcp_$place=([0-9]+) ]] &&
+            ((BASH_REMATCH[1] >= 1000000 && 20 * BASH_REMATCH[2] >= BASH_REMATCH[1])) && return 0
+    done
+    return 1
+}
+
+# counts_towards_giving_up ALLOWED ENDING STATUS: ALLOWED lists the endings that may be an application's usual ones.
+counts_towards_giving_up() { [[ ,$1, != *,"$2",* ]] && [[ $2 != exit || $3 != 0 ]]; }

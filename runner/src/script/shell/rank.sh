@@ -24,7 +24,11 @@ set_up_and_restart() {
     local mpimatrix_line
     for mpimatrix_line in "${mpimatrix_setup[@]}"; do
         set --
-        eval "$mpimatrix_line" </dev/null || { echo "mpimatrix: a setup line failed: $mpimatrix_line" >&2; exit 78; }
+        eval "$mpimatrix_line" </dev/null || {
+            # The rest of the line may hold a secret.
+            echo "mpimatrix: a setup line failed with status $?: ${mpimatrix_line%%[^[:alnum:]_./-]*} ..." >&2
+            exit 78
+        }
     done
     exec "${mpimatrix_restart[@]}"
 }
@@ -83,6 +87,8 @@ find_application() {
 
 read_clock
 entered=$clock
+# Marks all that this rank starts, for sweep.sh and the kernel. Linux does not enforce this limit.
+[[ ! ${MPIMATRIX_LAUNCH:-} =~ -([0-9]{16})$ ]] || ulimit -S -x "${BASH_REMATCH[1]}" 2>/dev/null
 # An inherited HOSTNAME would be that of the node where the job started.
 read -r HOSTNAME </proc/sys/kernel/hostname
 sysfs=${MPIMATRIX_SYSFS:-/sys} netdev=${MPIMATRIX_NETDEV:-/proc/net/dev}
@@ -93,7 +99,7 @@ local_rank=${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-$SLURM_LOCALID}}
 source "${0%/*}/describe.sh"
 # shellcheck source=traffic.sh
 source "${0%/*}/traffic.sh"
-arguments=("$@") setup=() expected=() look_in=() libraries="" prefix="" explicit="" work="" gpu=""
+arguments=("$@") setup=() expected=() look_in=() libraries="" prefix="" explicit="" work="" gpu="" threads=1 trace=""
 contained=0 is_suite=0 is_set_up=0 lines=0
 while (($#)); do
     option=$1 value=$2
@@ -111,7 +117,7 @@ while (($#)); do
         --entered) entered=$value is_set_up=1 ;;
         --application) work=$value ;;
         --gpu-kind | --gpu) gpu=$value ;;
-        --unset) unset "$value" ;;
+        --unset) unset "$value"; [[ $value != OMP_NUM_THREADS ]] || threads="" ;;
         --setup) setup+=("$value") ;;
         --prefix) prefix=$value PATH=$value/bin:$PATH; add_libraries "$value/lib:$value/lib64:$value/lib/release" ;;
         --libraries) add_libraries "$value" ;;
@@ -128,6 +134,10 @@ is_first=$((${rank:-0} == 0)) is_first_on_node=$((${local_rank:-0} == 0))
 speaks=$((${local_rank:-0} < 2))
 is_spawned=0
 [[ -z $work && ${!#} == --spawned ]] && is_spawned=1 is_first=0 is_first_on_node=0
+
+((contained)) && export MPIMATRIX_IN_CONTAINER=1
+# Left alone, an application would start a thread on every CPU that it can see.
+[[ -z $work || -z $threads ]] || export OMP_NUM_THREADS=${OMP_NUM_THREADS:-$threads}
 
 ((is_first)) && describe_environment
 ((is_first_on_node)) && describe_node
@@ -151,7 +161,7 @@ if [[ -n $work ]] || ((is_suite)); then
     # The built-in kernel gathers this from all its ranks.
     read_cpus
     emit bound "hosts=$HOSTNAME" "cpus=$cpus"
-    ((is_first)) && describe_library
+    ((is_first)) && describe_program
 fi
 if [[ -n $gpu ]]; then
     # OSU picks a rank's device by this, and knows no variable of Slurm's.
@@ -169,10 +179,21 @@ fi
 oom_kills
 earlier_oom_kills=$oom_kills
 read_clock
-((speaks)) && emit probed "micros=$((clock - entered))" "lines=$lines"
+probing=$((clock - entered))
+((speaks)) && emit probed "micros=$probing" "lines=$lines"
 
-"$program" "$@" </dev/null
-status=$?
+if [[ -n $trace ]]; then
+    LD_DEBUG=libs LD_DEBUG_OUTPUT=$trace/log "$program" "$@" </dev/null
+    status=$?
+    read_clock
+    entered=$clock
+    describe_wrapped_program
+    read_clock
+    emit probed "micros=$((probing + clock - entered))" lines=0
+else
+    "$program" "$@" </dev/null
+    status=$?
+fi
 
 ((counts_whole_launch)) && count_traffic after
 if ((status != 0)); then

@@ -24,7 +24,7 @@ take_turns() {
 
 # Launches $company once, and leaves in it the cells that must start over because of another.
 run_company() {
-    local name place cell part layouts="" members="" unjoined="" spoilt="" rest=()
+    local name place cell part layouts="" members="" unjoined="" spoilt="" rest=() crowded_out=()
     name=$$-$(now)
     logs=() was_suspended=""
     for cell in "${company[@]}"; do layouts+=${layouts:+,}${cell_layouts[cell]}; done
@@ -41,6 +41,7 @@ run_company() {
         rule_out_the_site "$place" || return 1
         has_said "$place" end || spoilt=yes
     done
+    [[ -n $spoilt ]] || find_crowded_out || return 1
     for place in "${!company[@]}"; do
         cell=${company[place]}
         part=${cell_turns[cell]}
@@ -48,13 +49,28 @@ run_company() {
             turn_records[cell]=$(emit apart "reason=$company_obstacle")
         elif [[ -z $spoilt ]]; then
             turn_records[cell]=$(describe_launch launch "$place" "company=$name" "members=$members")
-        elif [[ $place == "$unjoined" ]] || has_gone_wrong "$place"; then
+        elif [[ $place == "$unjoined" || -n ${crowded_out[place]:-} ]] || has_gone_wrong "$place"; then
             turn_records[cell]=$(describe_launch attempt "$place" "company=$name" "members=$members")
         else
             rest+=("$cell")
         fi
     done
     company=("${rest[@]}")
+}
+
+# An MPI that finds the adapter's contexts taken falls back to TCP. So a world that used TCP where there was a faster
+# way is tried alone, once in a job. Fills crowded_out with those that did better alone. Fails if the site was at fault.
+find_crowded_out() {
+    local place cell part alone=${#company[@]} has_fabric=""
+    grep -aqE $'\t(fabrics=[^\t]|holders=[1-9])' "${logs[@]/%/.out}" && has_fabric=yes
+    for place in "${!company[@]}"; do
+        cell=${company[place]} part=${cell_turns[cell]}
+        [[ -z ${uses_tcp_alone[cell]:-} ]] && has_used_tcp "${logs[place]}.out" "$has_fabric" || continue
+        start_launch "$alone"
+        watch_launches "$timeout"
+        rule_out_the_site "$alone" || return 1
+        if has_used_tcp "${logs[alone]}.out" "$has_fabric"; then uses_tcp_alone[cell]=yes; else crowded_out[place]=yes spoilt=yes; fi
+    done
 }
 
 # Whether a world was started, and did something that a fresh start must not make us forget.

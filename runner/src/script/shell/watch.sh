@@ -17,6 +17,8 @@ start_launch() {
         trap - TERM INT HUP CONT
         trap 'echo "ended $token" >&9' EXIT
         export MPIMATRIX_LAUNCH=$token
+        # Marks what `setup` lines start, for sweep.sh. Linux does not enforce this limit.
+        ulimit -S -x "$began" 2>/dev/null
         "cell_$cell" "${@:2}"
     ) > >(relay "$token" "$log.out") 2> >(relay "$token" "$log.err") </dev/null &
     pids[place]=$!

@@ -36,7 +36,9 @@ pub fn methods(manifest: &Manifest, summary: &Summary, average: Average) -> Stri
     text.extend(losses(summary));
     text.extend(analysis::describe(manifest, summary, &measured, average));
     text.extend(summary.remarks.iter().cloned());
-    text.join(" ")
+    let mut text = text.join(" ");
+    manifest.runs().iter().for_each(|run| run.secrets().withhold(&mut text));
+    text
 }
 
 /// "a, b and c".

@@ -1,0 +1,98 @@
+//! CPU quotas. A world sleeps through the others' turns, so it stays within a quota that would throttle it alone.
+
+use crate::evidence::boot_id;
+use crate::world::World;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// A cgroup that limits this process.
+struct Quota {
+    inode: u64,
+    cpus: f64,
+}
+
+/// The mount point of the CPU controller, and a process's cgroup under it.
+fn cpu_cgroup(cgroups: &str, mountinfo: &str) -> Option<(PathBuf, PathBuf)> {
+    let has_cpu = |list: &str| list.split(',').any(|name| name == "cpu");
+    let memberships = || cgroups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    let in_v1 = memberships().find(|(controllers, _)| has_cpu(controllers));
+    let (_, cgroup) = in_v1.or_else(|| memberships().find(|(controllers, _)| controllers.is_empty()))?;
+    // A later mount hides an earlier one.
+    mountinfo.lines().rev().find_map(|line| {
+        let (mount, filesystem) = line.split_once(" - ")?;
+        let (kind, options) = (filesystem.split(' ').next()?, filesystem.rsplit(' ').next()?);
+        let is_wanted =
+            if in_v1.is_some() { kind == "cgroup" && has_cpu(options) } else { kind == "cgroup2" };
+        let mut fields = mount.split(' ').skip(3);
+        let (root, point) = (fields.next()?, Path::new(fields.next()?));
+        let below = Path::new(cgroup).strip_prefix(root).ok()?;
+        is_wanted.then(|| (point.into(), point.join(below)))
+    })
+}
+
+fn own_cpu_cgroup() -> Option<(PathBuf, PathBuf)> {
+    let read = |file| fs::read_to_string(file).ok();
+    cpu_cgroup(&read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?).filter(|(_, own)| own.is_dir())
+}
+
+/// `limit` is as in cgroup v2's cpu.max: the quota, then the period.
+fn cpus_in(limit: &str) -> Option<f64> {
+    let mut numbers = limit.split_whitespace().map(|word| word.parse::<u64>().ok());
+    Some(numbers.next()?? as f64 / numbers.next()?? as f64)
+}
+
+fn quota_of(cgroup: &Path) -> Option<Quota> {
+    let read = |name| fs::read_to_string(cgroup.join(name)).ok();
+    let limit = read("cpu.max").or_else(|| Some(read("cpu.cfs_quota_us")? + &read("cpu.cfs_period_us")?))?;
+    Some(Quota { inode: cgroup.metadata().ok()?.ino(), cpus: cpus_in(&limit)? })
+}
+
+/// Collective. Says so if some cgroup allows its ranks less than a CPU each.
+pub fn too_small(world: &World) -> Option<String> {
+    let mut quotas = Vec::new();
+    if let Some((top, own)) = own_cpu_cgroup() {
+        quotas.extend(own.ancestors().take_while(|cgroup| cgroup.starts_with(&top)).filter_map(quota_of));
+    }
+    let mut objection = None;
+    // Ranks have their outer cgroups in common, so those are counted first.
+    for _ in 0..world.max(quotas.len() as f64) as usize {
+        let quota = quotas.pop();
+        let ranks = world.count_alike(&(boot_id(), quota.as_ref().map(|quota| quota.inode)));
+        if let Some(Quota { cpus, .. }) = quota.filter(|quota| quota.cpus < ranks as f64) {
+            objection = Some(format!("a cgroup's quota gives {ranks} of its ranks {cpus:.2} CPUs"));
+        }
+    }
+    objection
+}
+
+/// Whether every cgroup above this process can be read.
+pub fn is_visible() -> bool {
+    const INITIAL_NAMESPACE: u64 = 0xEFFF_FFFB;
+    let is_nested = fs::metadata("/proc/self/ns/cgroup").is_ok_and(|own| own.ino() != INITIAL_NAMESPACE);
+    !is_nested && own_cpu_cgroup().is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MOUNTS: &str = "37 36 0:33 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n\
+        38 36 0:34 /slurm /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct\n\
+        39 36 0:35 / /sys/fs/cgroup/unified rw shared:4 - cgroup2 none rw\n";
+
+    #[test]
+    fn the_cpu_controller_is_found_in_either_version() {
+        let own = |cgroups| cpu_cgroup(cgroups, MOUNTS).map(|(_, own)| own);
+        let hybrid = "3:cpuset:/a\n2:cpu,cpuacct:/slurm/job\n0::/b\n";
+        assert_eq!(own(hybrid), Some("/sys/fs/cgroup/cpu/job".into()));
+        assert_eq!(own("0::/user/b\n"), Some("/sys/fs/cgroup/unified/user/b".into()));
+        assert_eq!(own("2:cpu,cpuacct:/elsewhere\n"), None);
+    }
+
+    #[test]
+    fn a_limit_is_read_as_cpus() {
+        let limits = ["130000 100000\n", "25000\n50000\n", "max 100000\n", "-1\n100000\n"];
+        assert_eq!(limits.map(cpus_in), [Some(1.3), Some(0.5), None, None]);
+    }
+}

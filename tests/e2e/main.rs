@@ -2,6 +2,8 @@
 
 mod applications;
 mod browser;
+mod counting;
+mod endings;
 mod fabric;
 mod figures;
 mod importing;
@@ -21,6 +23,7 @@ mod nightly;
 mod pages;
 mod planning;
 mod publishing;
+mod safekeeping;
 mod stacks;
 mod support;
 mod turns;

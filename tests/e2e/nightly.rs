@@ -21,7 +21,7 @@ fn a_series_judges_each_night_and_an_intended_change_can_be_accepted() {
         r#"night() {{ step $1 {CHECK} --series nights --define btl=$2 --define budget=${{3:-5ms}} --prometheus 'mpi "x".prom'
             cp nights/junit.xml $1.xml; cp 'mpi "x".prom' $1.prom; '{}' check metrics <$1.prom; }}
         night first self,vader; night same self,vader; night broken none; step refused mpimatrix accept nights
-        night slow self,tcp 4ms; step accept mpimatrix accept nights; night accepted self,tcp 4ms; night mistyped self,tcp soon"#,
+        night slow self,tcp 4ms; step extend mpimatrix extend "$(ls -dt nights/*/ | head -n 1)" --rounds 5; step accept mpimatrix accept nights; night accepted self,tcp 4ms; night mistyped self,tcp soon"#,
         checkout().join("target/promtool/usr/bin/promtool").display()
     ));
     scratch.assert_step("first", 3, &["This night is now the reference"]);
@@ -33,6 +33,7 @@ fn a_series_judges_each_night_and_an_intended_change_can_be_accepted() {
         1,
         &["slower in 1 of 1", "time_per_size: 0.005s → 0.004s", "mpimatrix accept"],
     );
+    scratch.assert_step("extend", 2, &["is a night that its series has judged"]);
     scratch.assert_step("accept", 0, &["Later nights are judged against"]);
     scratch.assert_step("accepted", 0, &["No regression"]);
     scratch.assert_step("mistyped", 2, &["not a duration"]);

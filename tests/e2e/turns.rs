@@ -250,3 +250,53 @@ fn a_benchmark_that_is_given_up_does_not_stop_the_others() {
     assert!(page.contains("bw was left out of 2 rounds") && page.contains("(3 of 5 rounds)"));
     assert!(scratch.read("c/figures/bw.svg").contains("(3 of 5 rounds)"));
 }
+
+#[track_caller]
+fn assert_stood_down(summary: &Summary, id: &str, reason: &str) {
+    summary.assert(id, "ok", "no-turns");
+    assert_measured_as(summary, id, "launches");
+    let evidence = summary.cell(id)["findings"][0]["evidence"].as_str().unwrap();
+    assert!(evidence.contains(reason), "{evidence}");
+}
+
+#[test]
+fn lab_turns_stand_down_for_a_quota_and_for_busy_helpers() {
+    let Some(scratch) = Scratch::for_lab() else { return };
+    let entry = |name: &str, setup: &str| format!("mpich-{name}: {{mpicc: mpicc.mpich, setup: '{setup}'}}");
+    // Only a launch has a round; `build` runs these lines too.
+    let entries = [
+        entry("plain", "true"),
+        entry("quota", "echo $BASHPID >$CGROUP/cgroup.procs"),
+        entry("helped", r#"test -z "$MPIMATRIX_ROUND" || env -i setsid -f timeout 60 yes >/dev/null 2>&1"#),
+    ];
+    let rest = "baselines: {mpi: mpich-plain}\nbenchmarks: bw\nsizes: 64KiB\nrepeats: 1";
+    scratch.write("m.yaml", &format!("mpi: {{{}}}\n{rest}", entries.join(", ")));
+    scratch.sh(&format!(
+        r#"export CGROUP=$(mktemp -d /sys/fs/cgroup/cpu/mpimatrix-test.XXXX); trap 'rmdir $CGROUP' EXIT
+        echo 130000 >$CGROUP/cpu.cfs_quota_us; {RUN} m.yaml -o c"#
+    ));
+    let summary = scratch.summary("c");
+    assert_stood_down(&summary, "mpich-quota_host_1x2", "quota gives 2 of its ranks 1.30 CPUs");
+    assert_stood_down(&summary, "mpich-helped_host_1x2", "other processes of its launch");
+}
+
+#[test]
+fn a_world_that_falls_to_tcp_only_in_company_is_not_blamed() {
+    let scratch = Scratch::with_cores();
+    let openmpi = |more: &str| OPENMPI.replace('}', &format!(", env: {{OMPI_MCA_pml: ob1}}{more}}}"));
+    let rest = "benchmarks: bw\nsizes: 256KiB\nrepeats: 1";
+    scratch.write("first.yaml", &format!("mpi: {{{}}}\n{rest}", openmpi("")));
+    // As where the first world has taken the adapter's contexts.
+    scratch.write(
+        "kernel",
+        "#!/bin/sh\ncase \"$CROWDED $*\" in yes*--turns*) export OMPI_MCA_btl=tcp,self;; esac\nexec $HERE/first/bin/openmpi/kernel \"$@\"\n",
+    );
+    let variants = "variants: {crowded: {env: {CROWDED: 'yes'}}, tcp: {env: {OMPI_MCA_btl: 'tcp,self'}}}
+matrix: {variant: [default, crowded, tcp]}\nbaselines: {variant: default}";
+    scratch.write("m.yaml", &format!("mpi: {{{}}}\n{variants}\n{rest}", openmpi(", kernel: $HERE/kernel")));
+    scratch.sh(&format!("chmod +x kernel; {RUN} first.yaml -o first; step run {RUN} m.yaml -o c"));
+    let summary = scratch.summary("c");
+    assert_stood_down(&summary, "openmpi_host_crowded_1x2", "fell back to TCP");
+    summary.assert("openmpi_host_tcp_1x2", "ok", "tcp-fallback");
+    assert_measured_as(&summary, "openmpi_host_tcp_1x2", "turns");
+}

@@ -105,8 +105,8 @@ fn the_rates_in_the_readme_hold() {
     let at = |comparisons, name, noise| Study { name, comparisons, noise, repeats: TEN };
     let (small, large) = (at(12, "5% noise", |_| 0.05), at(144, "5% noise", |_| 0.05));
     let mixed = at(144, "2 to 10% noise", |machine| machine.random.random_range(0.02..0.10));
-    for (study, least) in [(&small, 0.945), (&large, 0.915), (&mixed, 0.475)] {
-        let verdicts = study.reports(SLOWER, 1200usize.div_ceil(study.comparisons)).into_iter().flatten();
+    for (study, reports, least) in [(&small, 100, 0.945), (&large, 10, 0.915), (&mixed, 10, 0.475)] {
+        let verdicts = study.reports(SLOWER, reports).into_iter().flatten();
         assert!(
             share(&study.label("20% found"), verdicts.map(|(verdict, _)| verdict == Verdict::Slower))
                 >= least

@@ -29,8 +29,7 @@ fn manifest(yaml: &str) -> Manifest {
 fn side(manifest: &Manifest, mut measured: impl FnMut(usize) -> Vec<Series>) -> Side {
     let cells =
         manifest.cells.iter().enumerate().map(|(place, cell)| CellResult::bare(cell, measured(place)));
-    let manifest = Manifest { provenance: crate::store::Provenance::now(), ..manifest.clone() };
-    Side { cells: cells.collect(), campaign: Campaign { folder: "night".into(), manifest } }
+    Side { cells: cells.collect(), campaign: Campaign { folder: "night".into(), manifest: manifest.clone() } }
 }
 
 /// Ten rounds on a quiet machine.
@@ -42,6 +41,7 @@ fn quiet(seed: usize, slowdown: f64) -> Series {
 fn again(earlier: &Side) -> Side {
     let mut later = side(&earlier.campaign.manifest, |_| Vec::new());
     later.cells.clone_from(&earlier.cells);
+    later.campaign.manifest.provenance.host += "-again";
     let rows = later.cells.iter_mut().flat_map(|cell| &mut cell.series).flat_map(|series| &mut series.rows);
     rows.flat_map(|row| &mut row.values).for_each(|value| *value *= 1.000_001);
     later

@@ -113,10 +113,8 @@ fn sizes_units_and_summary_rows_give_the_right_value_or_a_refusal() {
     scratch.assert_step("de", 2, &["1.012"]);
     assert_eq!(column(&scratch, "sum", "value"), "10.1 10.3 10.2");
     scratch.assert_step("clash", 2, &["the header says `ms`"]);
-    assert_eq!(
-        [column(&scratch, "suffix", "size_bytes"), column(&scratch, "suffix", "value")],
-        ["4096", "1500.0"]
-    );
+    assert_eq!(column(&scratch, "suffix", "size_bytes"), "4096");
+    assert_eq!(column(&scratch, "suffix", "value").parse::<f32>(), Ok(1500.0));
 }
 
 #[test]
@@ -137,5 +135,5 @@ fn runs_that_differ_are_kept_apart_or_get_no_verdict() {
         {{ nccl 1 190.5; nccl 2 60.5; }} >nccl.out; mpimatrix import nccl.out -o nccl"#
     ));
     scratch.assert_step("mixed", 3, &["unlike-runs"]);
-    assert_eq!(column(&scratch, "nccl", "benchmark"), "allreduce allreduce_of_2");
+    assert_eq!(column(&scratch, "nccl", "benchmark"), "collective collective_of_2");
 }

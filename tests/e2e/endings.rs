@@ -18,14 +18,15 @@ fn a_bad_end_is_a_failure_unless_the_matrix_allows_it() {
     let scratch = Scratch::with_cores();
     scratch.write(
         "job",
-        "[ $1 = early ] && exit 1; echo terminated normally
+        "[ $1 = early ] && exit 1; echo time 1.5; echo terminated normally
         case $1 in segfault) kill -SEGV $$ ;; hang) sleep 60 ;; esac",
     );
     scratch.write(
         "m.yaml",
         &format!(
             "mpi: {{{OPENMPI}}}\naxes: {{end: [well, early, segfault, hang]}}\nrepeats: 1\nbaselines: {{}}
-applications: {{app: {{command: 'sh $HERE/job {{end}}', success: terminated normally, timeout: 3s, allowed_exits: '{{allowed}}'}}}}"
+applications: {{app: {{command: 'sh $HERE/job {{end}}', success: terminated normally, timeout: 3s,
+  metrics: {{time: {{pattern: 'time (.*)', unit: s}}}}, allowed_exits: '{{allowed}}'}}}}"
         ),
     );
     scratch.sh(&format!(

@@ -265,11 +265,9 @@ fn sample_logs_get_their_listed_answers() {
         assert_eq!(found.len().to_string(), rows, "{file}");
         if rows != "0" {
             for cell in scratch.summary(file).cells() {
-                assert_eq!(
-                    (cell["status"].as_str(), codes(cell)),
-                    (Some(status), codes(explained)),
-                    "{file}"
-                );
+                // That one is about a mean, which a log alone does not have.
+                let of_log = codes(cell).into_iter().filter(|code| *code != "cut-short").collect_vec();
+                assert_eq!((cell["status"].as_str(), of_log), (Some(status), codes(explained)), "{file}");
                 assert_eq!(cell["rounds"], if file.contains("perflog") { 3 } else { 1 }, "{file}");
             }
         }

@@ -78,7 +78,7 @@ fn jobs_wait_for_each_other_unless_told_to_run_side_by_side() {
         "for order in sequence parallel; do
             mpimatrix run m.yaml --define order=$order -o $order --detach --reboot
             await \"(( \\$(ls $order/logs | wc -l) == \\$([ $order = sequence ] && echo 1 || echo 2) ))\"
-            mpimatrix status $order --json >$order.json; touch go; mpimatrix resume $order; rm go
+            mpimatrix status $order --json >$order.json; touch go; step $order mpimatrix resume $order; rm go
         done",
     );
     let states = |order: &str| {
@@ -91,7 +91,7 @@ fn jobs_wait_for_each_other_unless_told_to_run_side_by_side() {
         [states("sequence"), states("parallel")],
         [r#""running" "pending""#, r#""running" "running""#]
     );
-    assert!(crate::support::codes(&scratch.summary("sequence").cells()[0]).contains(&"not-rebooted"));
+    scratch.assert_step("sequence", 3, &["because of not-rebooted"]);
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn osu_is_found_in_its_build_tree_and_kept_within_memory() {
         &format!("mpi: {{mvapich: {{pmi: pmi2, prefix: $LAB/mvapich, osu: osu}}}}\n{grid}\n{rest}"),
     );
     scratch.in_lab("step run mpimatrix run m.yaml -o c");
-    scratch.assert_step("run", 0, &["osu_bibw runs on two ranks only"]);
+    scratch.assert_step("run", crate::support::exit_with_ranks(4), &["osu_bibw runs on two ranks only"]);
     assert_eq!(scratch.rows("c/results.csv").iter().map(|row| &row["size_bytes"]).collect_vec(), ["8", "64"]);
     assert!(scratch.read("c/summary.json").contains("its buffers would exceed `memory_per_rank`"));
 }
@@ -178,7 +178,7 @@ fn spawn_works_in_a_container_under_mpiexec_and_is_a_finding_under_srun() {
     );
     scratch.in_lab(
         "step local mpimatrix run m.yaml --scheduler local -o local; step slurm mpimatrix run m.yaml -o slurm
-        mpimatrix run moved.yaml --scheduler local -o moved; survivors >survivors",
+        step moved mpimatrix run moved.yaml --scheduler local -o moved; survivors >survivors",
     );
     scratch.assert_step("local", 0, &[]);
     assert_eq!(scratch.rows("local/results.csv").iter().filter(|row| row["benchmark"] == "spawn").count(), 2);

@@ -169,7 +169,7 @@ fn a_hang_after_the_last_result_costs_no_data_in_any_suite() {
         ),
     );
     scratch.in_lab(&format!("{BUILD_FAULT}; step run mpimatrix run m.yaml -o c; survivors >survivors"));
-    scratch.assert_step("run", 0, &[]);
+    scratch.assert_step("run", 3, &[]);
     for cell in scratch.summary("c").cells() {
         assert_eq!([&cell["status"], &cell["findings"][0]["code"]], ["ok", "hang-at-exit"]);
         assert_eq!((codes(cell).len(), &cell["transport"]["within_nodes"]), (1, &json!("shared-memory")));
@@ -226,7 +226,7 @@ fn evidence_grows_so_little_that_100_nodes_of_128_ranks_stay_under_200_kb() {
         .write("m.yaml", &format!("mpi: {{{OPENMPI}}}\nimages: {{{DEBIAN12}}}\n{crowded}\n{grid}\n{rest}"));
     scratch
         .in_lab("step run mpimatrix run m.yaml -o c; for cell in c/raw/*; do cat $cell/*.{out,done} >${cell##*_}; done");
-    scratch.assert_step("run", 0, &[]);
+    scratch.assert_step("run", crate::support::exit_with_ranks(32), &[]);
     let bytes = ["1x2", "1x16", "2x2", "2x16"].map(|layout| scratch.read(layout).len() as f64);
     let with_128_ranks = |few: f64, more: f64| more + (more - few).max(0.0) / 14.0 * 112.0;
     let (one_node, two_nodes) = (with_128_ranks(bytes[0], bytes[1]), with_128_ranks(bytes[2], bytes[3]));

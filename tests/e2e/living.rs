@@ -23,11 +23,11 @@ fn variants(names: &str) -> String {
 fn a_slice_or_other_terms_leave_the_campaigns_own_report_alone() {
     let scratch = Scratch::new();
     scratch.sh(&format!(
-        "{FIXTURES}; mpimatrix report one; md5sum one/*.* one/tables/* >before
+        "{FIXTURES}; {TWIN}; twin one later; mpimatrix report one; md5sum one/*.* one/tables/* >before
         step slice mpimatrix report one --where mode=suid --where nodes=2
         step terms mpimatrix report one --baseline mode=userns --margin 20% -o terms
         step over mpimatrix report one --where nodes=2 -o one; step slip mpimatrix report one --baseline mpi=opnmpi
-        step compare mpimatrix compare one one --where nodes=2 --margin 10000% --json; md5sum -c before"
+        step compare mpimatrix compare later one --where nodes=2 --margin 10000% --json; md5sum -c before"
     ));
     scratch.assert_step("slice", 0, &["one/views/mode-suid_nodes-2/report.html"]);
     scratch.assert_step("terms", 0, &["Does suid cost anything against userns?"]);
@@ -126,8 +126,7 @@ fn lab_slurm_runs_added_cells_in_one_job_with_their_baseline() {
 
 /// The same launches at another time, under the same job ids and round numbers.
 const TWIN: &str = r#"twin() {
-    cp -r "$1" "$2"; sed -i 's/"created": "2026/"created": "2025/' "$2/campaign.json"
-    sed -i 's/=1798/=1799/g' "$2"/raw/*/*
+    cp -r "$1" "$2"; find "$2" -type f -exec sed -i -E 's/"created": "20/"created": "19/; s/(at|began|ended)=1([0-9]{15})/\1=2\2/g' {} +
 }"#;
 
 #[test]
@@ -140,7 +139,7 @@ fn a_merged_campaign_keeps_what_each_member_showed_and_opens_everywhere() {
         mpimatrix merge pair two logs -o all --axis site; rm -r one two later logs; mv all moved
         mpimatrix report moved; mpimatrix figure moved -b latency --where site=b; mpimatrix status moved
         mpimatrix report moved --baseline site=b --where site=a -o turned
-        step compare mpimatrix compare pair moved --where site=b --where nodes=2 --margin 10000%
+        twin pair earlier; step compare mpimatrix compare earlier moved --where site=b --where nodes=2 --margin 10000%
         step extend mpimatrix extend moved --rounds 1; step import mpimatrix import alone-one/results.csv -o moved
         rm -r pair/raw/merged/b; step damaged mpimatrix report pair"#
     ));

@@ -22,7 +22,7 @@ fn every_kernel_measures_and_an_odd_rank_idles() {
         "matrix: {ranks_per_node: [2, 3]}\nsizes: [2, 1000, 64KiB]\nrepeats: 1\nmemory_per_rank: 300KiB";
     scratch.write("m.yaml", &format!("mpi: {{{OPENMPI}}}\nbenchmarks: [{benchmarks}]\n{grid}"));
     scratch.sh(&format!("step run {RUN} m.yaml -o c"));
-    scratch.assert_step("run", 0, &["c/report.html"]);
+    scratch.assert_step("run", crate::support::exit_with_ranks(3), &["c/report.html"]);
     let (summary, rows) = (scratch.summary("c"), scratch.rows("c/results.csv"));
     summary.assert("openmpi_host_1x2", "ok", "");
     assert_eq!(summary.cell("openmpi_host_1x2")["transport"]["within_nodes"], "shared-memory");

@@ -65,7 +65,7 @@ fn a_series_judges_each_night_and_an_intended_change_can_be_accepted() {
     let text = |selector: &str| {
         browser.evaluate(&format!("document.querySelector('{selector}').textContent")).to_string()
     };
-    assert!(text(".headline").contains("Something broke or is missing in 1 campaign"));
+    assert!(text(".headline").contains("Something broke, is missing or is in doubt in 1 campaign"));
     assert!(
         text("figure").contains(", failed)")
             && text(".chart").contains(&jiff::Timestamp::now().strftime("%Y-").to_string())

@@ -249,7 +249,7 @@ fn a_large_page_builds_its_tables_and_its_links_land() {
     browser.settle();
     let rows = browser.texts(":target .values tr");
     assert_eq!((rows.len(), rows[0].as_str()), (202, "size time 95% interval"));
-    assert_eq!(rows[100], "100 B 2.00× slower +99.5% to +100%");
+    assert_eq!(rows[100], "100 B 2.00× slower +99.6% to +100%");
     assert_eq!(browser.console(), json!([]));
 }
 

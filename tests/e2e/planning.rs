@@ -52,7 +52,8 @@ hooks: {before_job: "echo $X", after_round: [date, "false || true"]}"#);
 fn a_stored_campaign_of_format_1_opens_whole_with_no_tool_on_path() {
     let scratch = Scratch::new();
     scratch.sh(r#"cp -r "$CHECKOUT/tests/fixtures/format-1" old; program=$(command -v mpimatrix)
-        step report env PATH=/nowhere "$program" report old; step compare env PATH=/nowhere "$program" compare old old --margin 10000%
+        step report env PATH=/nowhere "$program" report old; cp -r "$CHECKOUT/tests/fixtures/format-2" new
+        step compare env PATH=/nowhere "$program" compare old new --margin 10000%
         cp -r old newer; sed -i 's/"format": 1/"format": 3/' newer/campaign.json; step newer mpimatrix report newer"#);
     scratch.assert_step("report", 0, &["report.html"]);
     // Two rounds prove nothing, and two of its cells are broken.

@@ -69,10 +69,12 @@ repeats: 1"#,
 #[test]
 fn a_daemon_that_clears_its_environment_is_ended_and_an_empty_record_is_replaced() {
     let scratch = Scratch::with_cores();
-    scratch.write("job", "env -i setsid sleep 600 </dev/null >/dev/null 2>&1 & echo $! >>$HERE/daemons");
+    scratch.write("job", "for open in {3..99}; do exec {open}>&-; done; env -i setsid sleep 600 </dev/null >/dev/null 2>&1 & echo $! >>$HERE/daemons");
     scratch.write(
         "m.yaml",
-        &format!("mpi: {{{MPICH}}}\napplications: {{app: {{command: sh $HERE/job}}}}\nrepeats: 1"),
+        &format!(
+            "mpi: {{{MPICH}}}\napplications: {{app: {{command: bash $HERE/job, timeout: 10s}}}}\nrepeats: 1"
+        ),
     );
     scratch.sh("mpimatrix plan m.yaml --scheduler local -o c; mpimatrix build c
         mkdir c/raw/mpich_host_1x2; : >c/raw/mpich_host_1x2/1.done; bash c/jobs/*.sbatch; mpimatrix collect c

@@ -41,6 +41,11 @@ static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
+/// The exit code of a sound run of so many ranks here: if they must share CPUs, their timings are in doubt.
+pub fn exit_with_ranks(ranks: usize) -> i32 {
+    if std::thread::available_parallelism().unwrap().get() < ranks { 3 } else { 0 }
+}
+
 pub fn say_skipped(reason: &str) {
     let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or_default());
     // Written directly, because the test harness would swallow eprintln.

@@ -10,8 +10,9 @@ const MEMORY_SHARE: f64 = 0.8;
 const IDLE_SHARE: f64 = 0.1;
 /// Over less waiting than this, a thread's one-off work could pass for spinning.
 const LEAST_WAIT: Duration = Duration::from_millis(50);
-/// Four of a quota's usual periods.
-const PROBE: Duration = Duration::from_millis(400);
+/// A quota's usual period. It throttles in every one, where other disturbances come and go.
+const PERIOD: Duration = Duration::from_millis(100);
+const PERIODS_TRIED: usize = 15;
 const WHOLE_CPU: f64 = 0.95;
 
 /// Ranks that share a CPU need a scheduler's time slice for each message, which is longer than a turn.
@@ -60,14 +61,21 @@ pub fn starved_of_cpu(world: &World) -> Option<String> {
     }
     let spin = || {
         let (began, used) = (Instant::now(), cpu_time(libc::CLOCK_THREAD_CPUTIME_ID));
-        while began.elapsed() < PROBE {}
+        while began.elapsed() < PERIOD {}
         let share =
             (cpu_time(libc::CLOCK_THREAD_CPUTIME_ID) - used).as_secs_f64() / began.elapsed().as_secs_f64();
         -world.max(-share)
     };
-    // Once may be somebody else's process.
-    let share = Some(spin()).filter(|share| *share < WHOLE_CPU).map(|_| spin())?;
-    (share < WHOLE_CPU).then(|| format!("a rank gets only {:.0}% of a CPU", 100.0 * share))
+    // The first may draw on two periods' quota.
+    spin();
+    let mut best: f64 = 0.0;
+    for _ in 0..PERIODS_TRIED {
+        best = best.max(spin());
+        if best >= WHOLE_CPU {
+            return None;
+        }
+    }
+    Some(format!("a rank gets at most {:.0}% of a CPU, as under a quota", 100.0 * best))
 }
 
 /// A progress thread that spins would take its CPU from the world whose turn it is.

@@ -12,18 +12,25 @@ struct Quota {
     cpus: f64,
 }
 
+fn has_cpu(controllers: &str) -> bool {
+    controllers.split(',').any(|name| name == "cpu")
+}
+
+/// A process's cgroup for the CPU controller, and whether that is of version 1.
+fn membership(cgroups: &str) -> Option<(&str, bool)> {
+    let all = || cgroups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    let found = all().find(|(list, _)| has_cpu(list)).or_else(|| all().find(|(list, _)| list.is_empty()));
+    found.map(|(controllers, cgroup)| (cgroup, has_cpu(controllers)))
+}
+
 /// The mount point of the CPU controller, and a process's cgroup under it.
 fn cpu_cgroup(cgroups: &str, mountinfo: &str) -> Option<(PathBuf, PathBuf)> {
-    let has_cpu = |list: &str| list.split(',').any(|name| name == "cpu");
-    let memberships = || cgroups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-    let in_v1 = memberships().find(|(controllers, _)| has_cpu(controllers));
-    let (_, cgroup) = in_v1.or_else(|| memberships().find(|(controllers, _)| controllers.is_empty()))?;
+    let (cgroup, is_v1) = membership(cgroups)?;
     // A later mount hides an earlier one.
     mountinfo.lines().rev().find_map(|line| {
         let (mount, filesystem) = line.split_once(" - ")?;
         let (kind, options) = (filesystem.split(' ').next()?, filesystem.rsplit(' ').next()?);
-        let is_wanted =
-            if in_v1.is_some() { kind == "cgroup" && has_cpu(options) } else { kind == "cgroup2" };
+        let is_wanted = if is_v1 { kind == "cgroup" && has_cpu(options) } else { kind == "cgroup2" };
         let mut fields = mount.split(' ').skip(3);
         let (root, point) = (fields.next()?, Path::new(fields.next()?));
         let below = Path::new(cgroup).strip_prefix(root).ok()?;
@@ -66,11 +73,13 @@ pub fn too_small(world: &World) -> Option<String> {
     objection
 }
 
-/// Whether every cgroup above this process can be read.
+/// Whether every quota on this process can be read. The root cgroup has none.
 pub fn is_visible() -> bool {
     const INITIAL_NAMESPACE: u64 = 0xEFFF_FFFB;
     let is_nested = fs::metadata("/proc/self/ns/cgroup").is_ok_and(|own| own.ino() != INITIAL_NAMESPACE);
-    !is_nested && own_cpu_cgroup().is_some()
+    let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let is_in_root = membership(&cgroups).is_some_and(|(cgroup, _)| cgroup == "/");
+    !is_nested && (is_in_root || own_cpu_cgroup().is_some())
 }
 
 #[cfg(test)]

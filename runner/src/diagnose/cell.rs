@@ -147,7 +147,11 @@ impl CellResult {
                 Code::NoValue,
                 "The launches ended well, and measured nothing.",
                 "",
-                "Change `sizes`.",
+                if launches[0].is_application {
+                    "Give the application `metrics`: one that hangs has no wall time."
+                } else {
+                    "Change `sizes`."
+                },
             ));
         }
         Self { status: result.status_by_findings(), ..result }

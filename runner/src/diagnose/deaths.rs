@@ -66,8 +66,8 @@ pub fn findings(matrix: &Matrix, launch: &Launch) -> Vec<Finding> {
                 "Lower `sizes` or `memory_per_rank`, or ask for more memory. ",
             ),
         };
-        let has_succeeded = launch.is_application && !launch.reading.values.is_empty();
-        let if_usual = if has_succeeded {
+
+        let if_usual = if launch.reading.has_printed_success {
             "It had printed its `success`. If it always ends so, say that in `allowed_exits`. "
         } else {
             advice

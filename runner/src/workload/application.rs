@@ -165,6 +165,7 @@ impl Workload for ApplicationRun<'_> {
         let mut reading = Reading {
             position: Some((self.name, None)),
             finished: ended_well || is_ending_allowed || (succeeded && output.exited_well),
+            has_printed_success: succeeded && self.application.success.is_some(),
             is_ending_allowed,
             ..Reading::default()
         };

@@ -118,6 +118,7 @@ pub struct Reading {
     /// What it was measuring last; nothing if it never started.
     pub position: Option<Position>,
     pub finished: bool,
+    pub has_printed_success: bool,
     /// Whether it ended badly in a way that the matrix allows this program.
     pub is_ending_allowed: bool,
     /// Why it declined to take turns.

@@ -13,7 +13,7 @@ mod tests;
 pub use cell::{CellSweep, NodeResult, Standing};
 pub use fault::{Fault, FaultKind, Measure};
 
-use super::{Outcome, RESULT_FORMAT, Summary};
+use super::{Outcome, RESULT_FORMAT, Summary, gate};
 use crate::diagnose::CellResult;
 use crate::error::{Error, Exit, Result};
 use crate::ingest::{self, sweep::Swept};
@@ -57,7 +57,10 @@ impl SweepResult {
         let mut faults = sweep.down.iter().map(|(node, state)| Fault::down(node, state)).collect_vec();
         let mut sweeps = Vec::new();
         for (cell, swept) in summary.cells.iter().zip(records) {
-            let (judged, found) = CellSweep::judge(sweep, cell, swept);
+            let (mut judged, found) = CellSweep::judge(sweep, cell, swept);
+            judged
+                .doubts
+                .extend(gate::reservation(cell).map(|finding| format!("held back by {}", finding.code)));
             sweeps.push(judged);
             faults.extend(found);
         }

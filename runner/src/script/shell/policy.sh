@@ -29,10 +29,11 @@ has_printed_row() { grep -aqE "^( *[0-9]+: )? *${2:-[0-9]+}[ .] *[0-9]" "$1"; }
 
 # has_used_tcp OUTPUT HAS_FABRIC: for a twentieth of a kernel's bytes, within nodes or past a fabric.
 has_used_tcp() {
-    local line place
+    local line place pattern
     line=$(grep -a $'@mpimatrix\tpath\t' "$1" | tail -n 1)
     for place in within ${2:+between}; do
-        [[ $line =~ $'\t'$place=([0-9]+).*$'\t'tcp_$place=([0-9]+) ]] &&
+        pattern="[[:space:]]$place=([0-9]+).*tcp_$place=([0-9]+)"
+        [[ $line =~ $pattern ]] &&
             ((BASH_REMATCH[1] >= 1000000 && 20 * BASH_REMATCH[2] >= BASH_REMATCH[1])) && return 0
     done
     return 1

@@ -182,17 +182,16 @@ read_clock
 probing=$((clock - entered))
 ((speaks)) && emit probed "micros=$probing" "lines=$lines"
 
+[[ -z $trace ]] || export LD_DEBUG=libs LD_DEBUG_OUTPUT=$trace/log
+"$program" "$@" </dev/null
+status=$?
 if [[ -n $trace ]]; then
-    LD_DEBUG=libs LD_DEBUG_OUTPUT=$trace/log "$program" "$@" </dev/null
-    status=$?
+    unset LD_DEBUG LD_DEBUG_OUTPUT
     read_clock
     entered=$clock
     describe_wrapped_program
     read_clock
     emit probed "micros=$((probing + clock - entered))" lines=0
-else
-    "$program" "$@" </dev/null
-    status=$?
 fi
 
 ((counts_whole_launch)) && count_traffic after

@@ -23,7 +23,7 @@ fn variants(names: &str) -> String {
 fn a_slice_or_other_terms_leave_the_campaigns_own_report_alone() {
     let scratch = Scratch::new();
     scratch.sh(&format!(
-        "{FIXTURES}; {TWIN}; twin one later; mpimatrix report one; md5sum one/*.* one/tables/* >before
+        "{FIXTURES}; {TWIN}; twin one later 2; mpimatrix report one; md5sum one/*.* one/tables/* >before
         step slice mpimatrix report one --where mode=suid --where nodes=2
         step terms mpimatrix report one --baseline mode=userns --margin 20% -o terms
         step over mpimatrix report one --where nodes=2 -o one; step slip mpimatrix report one --baseline mpi=opnmpi
@@ -124,22 +124,23 @@ fn lab_slurm_runs_added_cells_in_one_job_with_their_baseline() {
     assert_eq!(fields(&scratch.summary("c").0["comparisons"], &["paired", "rounds"]), ["true 2"]);
 }
 
-/// The same launches at another time, under the same job ids and round numbers.
+/// The same launches at another time, under the same job ids and round numbers. A digit picks the time.
 const TWIN: &str = r#"twin() {
-    cp -r "$1" "$2"; find "$2" -type f -exec sed -i -E 's/"created": "20/"created": "19/; s/(at|began|ended)=1([0-9]{15})/\1=2\2/g' {} +
+    cp -r "$1" "$2"
+    find "$2" -type f -exec sed -i -E "s/(.created.: .)../\11$3/; s/(at|began|ended)=.([0-9]{15})/\1=$3\2/g" {} +
 }"#;
 
 #[test]
 fn a_merged_campaign_keeps_what_each_member_showed_and_opens_everywhere() {
     let scratch = Scratch::new();
     scratch.sh(&format!(
-        r#"{FIXTURES}; {TWIN}; twin one later; mpimatrix import "$CHECKOUT/tests/fixtures/outputs/osu-7.5.txt" -o logs
+        r#"{FIXTURES}; {TWIN}; twin one later 2; mpimatrix import "$CHECKOUT/tests/fixtures/outputs/osu-7.5.txt" -o logs
         for own in one two; do mpimatrix collect $own -o alone-$own; done
         step merge mpimatrix merge one later -o pair --axis site --values a,b
         mpimatrix merge pair two logs -o all --axis site; rm -r one two later logs; mv all moved
         mpimatrix report moved; mpimatrix figure moved -b latency --where site=b; mpimatrix status moved
         mpimatrix report moved --baseline site=b --where site=a -o turned
-        twin pair earlier; step compare mpimatrix compare earlier moved --where site=b --where nodes=2 --margin 10000%
+        twin pair earlier 3; step compare mpimatrix compare earlier moved --where site=b --where nodes=2 --margin 10000%
         step extend mpimatrix extend moved --rounds 1; step import mpimatrix import alone-one/results.csv -o moved
         rm -r pair/raw/merged/b; step damaged mpimatrix report pair"#
     ));

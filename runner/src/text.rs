@@ -133,6 +133,11 @@ mod tests {
     use super::*;
 
     #[test]
+    fn what_xml_bars_is_not_printed() {
+        assert_eq!(printable("a\u{fffe}\u{1b}é"), "a\u{fffd}\u{fffd}é");
+    }
+
+    #[test]
     fn slugs_are_safe_and_distinct() {
         assert_eq!(slug("rocky8.10"), "rocky8.10");
         assert_ne!(slug("a b"), slug("a/b"));

@@ -99,7 +99,7 @@ fn a_measurement_counts_once_however_it_comes_back() {
 #[test]
 fn sizes_units_and_summary_rows_give_the_right_value_or_a_refusal() {
     let scratch = Scratch::new();
-    scratch.write("s.csv", "benchmark,unit,size (MiB),value\nbw,MB/s,0.125,900.5\nbw,MB/s,0.500,950.5\n");
+    scratch.write("s.csv", "benchmark,unit,size（MiB）,value\nbw,MB/s,0.125,900.5\nbw,MB/s,5e-01,950.5\n");
     scratch.write("de.tsv", "benchmark\tunit\tvalue\nbw\tMB/s\t987\nbw\tMB/s\t1.012\nbw\tMB/s\t1.003\n");
     scratch.write("sum.csv", "Run,Time (s)\n1,10.1\n2,10.3\n3,10.2\nMean,10.2\nStdDev,0.1\nTotal,30.6\n");
     scratch.write("k.csv", "size_kib,time_ms\n4,1.5\n");
@@ -136,4 +136,24 @@ fn runs_that_differ_are_kept_apart_or_get_no_verdict() {
     ));
     scratch.assert_step("mixed", 3, &["unlike-runs"]);
     assert_eq!(column(&scratch, "nccl", "benchmark"), "collective collective_of_2");
+}
+
+#[test]
+fn imb_jobs_of_two_sizes_and_equal_job_ids_of_two_campaigns_are_not_pooled() {
+    let scratch = Scratch::new();
+    let imb = |idle: u32, time: f64| {
+        format!(
+            "# Benchmarking PingPong\n# #processes = 2\n# ( {idle} additional processes waiting in MPI_Barrier)\n\
+             #bytes #repetitions t[usec] Mbytes/sec\n8 1000 {time} 1.5\n\n"
+        )
+    };
+    scratch.write("imb.out", &(imb(2, 1.25) + &imb(126, 2.75)));
+    for (name, value) in [("a", 1.5), ("b", 2.5)] {
+        scratch
+            .write(&format!("{name}.csv"), &format!("job_id,round,benchmark,unit,value\n7,1,md,s,{value}\n"));
+    }
+    scratch.sh("mpimatrix import imb.out -o imb; mpimatrix import a.csv -o a; mpimatrix import b.csv -o b
+        mpimatrix collect a b -o both; mpimatrix import both/results.csv -o again");
+    assert_eq!(column(&scratch, "imb", "round"), "1 1");
+    assert_eq!(column(&scratch, "again", "job_id"), "a/7 b/7");
 }

@@ -88,6 +88,10 @@ fn a_world_that_cannot_start_dies_or_hangs_is_blamed_alone() {
         assert_eq!(rows.iter().filter(|row| row["cell"] == sound).count(), 2 * 2 * 3);
     }
     summary.assert("mpich_host_stop_2x1", "partial", "hang");
+    assert!(codes(summary.cell("mpich_host_stop_2x1")).contains(&"cut-short"));
+    let is_of_survivors =
+        |found: &serde_json::Value| found["cell"] == "mpich_host_stop_2x1" && found["benchmark"] == "bw";
+    assert!(!list(&summary.0["comparisons"]).iter().any(is_of_survivors));
     summary.assert("mpich_host_kill_2x1", "partial", "crash");
     summary.assert("mpich_host_once_2x1", "partial", "crash");
     assert_eq!(summary.cell("mpich_host_absent_2x1")["status"], "failed");

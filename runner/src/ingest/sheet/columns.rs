@@ -51,7 +51,7 @@ fn same_header(a: &str, b: &str) -> bool {
 
 /// `Time (s)` and `Time [s]` as a name and a unit.
 fn split_unit(header: &str) -> (&str, Option<&str>) {
-    let split = header.strip_suffix([')', ']']).and_then(|rest| rest.rsplit_once(['(', '[']));
+    let split = header.strip_suffix([')', ']', '）']).and_then(|rest| rest.rsplit_once(['(', '[', '（']));
     split.map_or((header, None), |(name, unit)| (name.trim(), Some(unit.trim())))
 }
 

@@ -186,7 +186,7 @@ impl Reader<'_> {
     fn size(&self, row: &Row) -> Result<Option<u64>, String> {
         let Some(text) = self.text(row, Role::Size)? else { return Ok(None) };
         let unit =
-            self.columns.size_unit_in_header.as_deref().filter(|_| !text.contains(char::is_alphabetic));
+            self.columns.size_unit_in_header.as_deref().filter(|_| !text.ends_with(char::is_alphabetic));
         let Some((unit, sign)) = unit.zip(self.decimal_sign_of_sizes) else {
             return Ok(Some(numbers::count(text).parse::<Bytes>()?.0));
         };

@@ -179,3 +179,25 @@ fn a_loss_in_one_band_leads_a_comparison_and_a_history() {
         ],
     );
 }
+
+#[test]
+fn a_baseline_that_has_not_run_is_not_said_to_have_worked() {
+    let manifest = manifest(PAIR);
+    let mut cells = side(&manifest, |_| Vec::new()).cells;
+    break_down(&mut cells[1], Status::Failed, 3);
+    let summary = Summary::judge(&manifest, cells);
+    let text = views::campaign(&summary, &answers(&summary, &manifest));
+    assert!(text.contains("Unknown") && !text.contains("worked"), "{text}");
+}
+
+#[test]
+fn a_history_gives_the_whole_of_a_slow_slide() {
+    let manifest = manifest("mpi: {a: }");
+    let nights =
+        (0..36).map(|night| side(&manifest, |_| vec![exact(night, 5, SAME, 1.02f64.powi(night as i32))]));
+    let nights = nights.collect_vec();
+    let history =
+        History::of(&nights.iter().collect_vec(), &Terms::for_history(&Criteria::default())).unwrap();
+    let conclusion = trend_views::history_conclusion(&history);
+    assert!(conclusion.contains("2.00× slower"), "{conclusion}");
+}

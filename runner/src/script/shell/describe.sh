@@ -122,6 +122,7 @@ first_mpi() {
 # Where the program links none, it may be a wrapper: `trace` then names a folder for the loader's log.
 describe_program() {
     local linked
+    [[ -f $program ]] || return 0
     emit digest of=program "sum=$(cksum <"$program")"
     mapfile -t linked < <(ldd "$program" 2>/dev/null | sed -nE 's/^\s*\S+ => (\/.*) \(0x.*/\1/p')
     describe_library "${linked[@]}" && return

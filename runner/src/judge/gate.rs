@@ -181,9 +181,9 @@ impl Ruling {
             baselines.iter().map(|baseline| RareLoss::between(cell.series, baseline.series).into()).unzip();
         let own = own.into_iter().flatten().collect_vec();
         let own = own.last().filter(|_| 2 * own.len() >= baselines.len());
-        // A lone spike of the baseline hides no loss, and sound machines have them.
-        let recurs = |loss: &Option<RareLoss>| loss.as_ref().is_some_and(|loss| loss.launches > 1);
-        let theirs = theirs.last().and_then(Option::as_ref).filter(|_| theirs.iter().all(recurs));
+        // The baseline's slow launches hide no loss, so they count only where no sound machine would have them.
+        let is_marked = |loss: &Option<RareLoss>| loss.as_ref().is_some_and(RareLoss::is_marked);
+        let theirs = theirs.last().and_then(Option::as_ref).filter(|_| theirs.iter().all(is_marked));
         if let Some((loss, of_baseline)) = own.map(|loss| (loss, false)).or(theirs.map(|loss| (loss, true))) {
             let reason = in_words(loss, of_baseline);
             findings.push(unstable(cell.benchmark(), &reason));

@@ -105,6 +105,11 @@ impl RareLoss {
         found.into_iter().max_by(|a, b| a.cost().total_cmp(&b.cost()))
     }
 
+    /// Whether it recurs, and is unlike the usual disturbances in kind and not only in number.
+    pub fn is_marked(&self) -> bool {
+        self.launches > 1 && (self.slowdown > USUAL_DISTURBANCE.1 || self.is_second_state)
+    }
+
     /// What it adds to the mean time of all launches, as a share.
     fn cost(&self) -> f64 {
         (self.slowdown - 1.0) * self.launches as f64 / self.of as f64

@@ -66,7 +66,7 @@ fn a_lone_comparison_with_a_steady_or_an_intermittent_loss_rarely_passes() {
 #[test]
 fn no_change_passes_on_a_machine_that_is_not_too_noisy() {
     for noise in [0.02, 0.05] {
-        let exits = exits(noise, 10, 1.0, 400);
+        let exits = exits(noise, 10, 1.0, 800);
         let rate = |what, wanted| {
             share(
                 &format!("compare, {}% noise, no change {what}", 100.0 * noise),

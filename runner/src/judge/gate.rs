@@ -153,6 +153,8 @@ impl Withholding {
 /// The terms on which two samples may be judged. A `Comparison` cannot be made without one.
 pub struct Ruling {
     withheld: Vec<Withholding>,
+    /// How much slower the launches of its rare loss are, if it has one.
+    rare_slowdown: Option<f64>,
     /// The pair's own, with the rare losses.
     findings: Vec<Finding>,
 }
@@ -184,15 +186,26 @@ impl Ruling {
         // The baseline's slow launches hide no loss, so they count only where no sound machine would have them.
         let is_marked = |loss: &Option<RareLoss>| loss.as_ref().is_some_and(RareLoss::is_marked);
         let theirs = theirs.last().and_then(Option::as_ref).filter(|_| theirs.iter().all(is_marked));
-        if let Some((loss, of_baseline)) = own.map(|loss| (loss, false)).or(theirs.map(|loss| (loss, true))) {
+        let rare_loss = own.map(|loss| (loss, false)).or(theirs.map(|loss| (loss, true)));
+        if let Some((loss, of_baseline)) = rare_loss {
             let reason = in_words(loss, of_baseline);
             findings.push(unstable(cell.benchmark(), &reason));
             withheld.push(Withholding { code: Code::Unstable.to_string(), reason, of_baseline });
         }
         Ok(Self {
             withheld: withheld.into_iter().unique_by(|doubt| doubt.reason.clone()).collect(),
+            rare_slowdown: rare_loss.map(|(loss, _)| loss.slowdown),
             findings,
         })
+    }
+
+    /// Without a rare loss whose launches are themselves within `margin`, a log ratio.
+    pub fn tolerating(mut self, margin: f64) -> Self {
+        if self.rare_slowdown.is_some_and(|slowdown| slowdown.ln() <= margin) {
+            self.withheld.retain(|doubt| !doubt.is_of_speed());
+            self.findings.retain(|finding| !finding.is(Code::Unstable));
+        }
+        self
     }
 
     /// What is left of a verdict that the numbers alone would give.

@@ -153,7 +153,8 @@ impl Speeds {
                     let subject =
                         Subject { cell: &cell.id, baseline: &latest.cell().id, axis: AXIS, benchmark };
                     let [cell, baseline] = stats::outliers([new.series(), latest.series()]);
-                    let judged = Comparison::judge(subject, &across.contrast, &rules, ruling);
+                    let judged =
+                        Comparison::judge(subject, &across.contrast, &rules, ruling.tolerating(margin));
                     speeds.comparisons.push((
                         Comparison { outliers: Outliers { cell, baseline }, changes, ..judged },
                         side,

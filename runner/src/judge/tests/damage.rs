@@ -123,3 +123,13 @@ fn a_rare_loss_is_told_with_how_often_and_how_much() {
     );
     assert_eq!(exit, Exit::Undecided);
 }
+
+#[test]
+fn slow_launches_within_a_wide_margin_pass_a_check() {
+    let (old, new) = (night(1, 1.0), damaged("mpi: {a: }", 2, &slow_launches(4, 1.5)));
+    let exit = |margin| {
+        let terms = Terms::for_regression(&Criteria { margin: Some(Percent(margin)), ..Criteria::default() });
+        Regression::between(&[&old], &new, &terms).unwrap().conclusion().0
+    };
+    assert_eq!([exit(40.0), exit(150.0)], [Exit::Undecided, Exit::Fine]);
+}
